@@ -1,0 +1,33 @@
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2
+CXXFLAGS ?= $(CFLAGS)
+PYTHON ?= /usr/bin/python3
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion
+# Contraction would change the last bit of `random` and of formulas from one processor to the next.
+OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
+	-ffp-contract=off -ftree-vectorize $(WARNINGS) $(VARIANT_FLAGS)
+SOURCES := $(wildcard src/*/*.c src/*/*.cpp)
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+
+all: $(BUILD)/vkrun
+-include $(BUILD)/config.mk $(OBJECTS:.o=.d)
+
+$(BUILD)/config.mk: src/configure
+	@mkdir -p $(@D)
+	@CC='$(CC)' LDFLAGS='$(LDFLAGS)' src/configure $(@D) >$@.new && mv $@.new $@
+
+$(BUILD)/tables/made: src/tables.py $(REGISTRY)
+	$(PYTHON) src/tables.py $(REGISTRY) $(GRAMMAR) $(@D) && touch $@
+
+$(BUILD)/%.c.o: %.c | $(BUILD)/tables/made
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.cpp.o: %.cpp
+	@mkdir -p $(@D)
+	$(CC) -std=c++17 $(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/vkrun: $(OBJECTS)
+	$(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)

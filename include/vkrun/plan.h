@@ -1,0 +1,210 @@
+// A job matched to its shaders and checked against a device: all that running it takes.
+#pragma once
+
+#include "vkrun/device.h"
+#include "vkrun/job.h"
+
+enum { PLAN_MAX_STEPS = 1000000, MAX_MIP_LEVELS = 32 };
+
+typedef struct {
+    ImageShape shape;
+    Extent extent;
+    uint32_t mips;
+    bool is_storage, is_sampled, is_cube;
+    // In the image's bytes, each level follows the last. The final entry is their size.
+    uint64_t level_offsets[MAX_MIP_LEVELS + 1];
+} ImageLayout;
+
+typedef struct Resource {
+    size_t index;
+    Span span;
+    Form form;
+    const TexelFormat *format; // of an image or a texel buffer
+    ImageLayout image;
+    Feed feed;
+    const Scope *scope;
+    Location output;
+    bool written;        // a step may write it
+    bool addressed;      // its address is taken
+    bool streamed;       // it takes the records of a stream, from `stream_source`
+    bool is_placeholder; // made for a null binding
+    Location stream_source;
+    uint64_t address;
+    const struct Expectation *expectation; // its final one, else its first
+} Resource;
+
+// With all its mip levels.
+uint64_t resource_total_bytes(const Resource *resource);
+
+typedef enum { ADDRESS_REPEAT, ADDRESS_MIRRORED_REPEAT, ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_BORDER } AddressMode;
+typedef enum { BORDER_TRANSPARENT_BLACK, BORDER_OPAQUE_BLACK, BORDER_OPAQUE_WHITE } Border;
+
+// Has no padding, so that its bytes can serve as a key.
+typedef struct {
+    float min_lod, max_lod;
+    uint8_t address[3], border;
+    bool linear, linear_mipmap, unnormalized, integer_border;
+} Sampler;
+
+typedef struct {
+    const Binding *binding;
+    uint32_t element;
+    const Resource *resource; // null for a sampler
+    uint64_t offset, bytes;
+    uint32_t first_mip, mips;
+    Sampler sampler;
+    bool may_write;
+} Descriptor;
+
+typedef struct {
+    uint32_t set, binding, count, kind;
+} Slot;
+
+typedef struct {
+    uint32_t id, size;
+    uint64_t bits;
+} SpecValue;
+
+// A module with its constants and layout settled: one pipeline.
+typedef struct {
+    size_t index;
+    Hash key;
+    const Module *module;
+    LIST(SpecValue) constants;
+    LIST(Slot) slots;
+    uint32_t sets, push_bytes, subgroup_size;
+    bool full_subgroups;
+    bool guarded; // see module_with_guard
+    uint32_t guard_binding;
+    uint64_t local_size[3];
+} Kernel;
+
+// What may differ from one turn of a loop to the next.
+typedef struct {
+    uint64_t groups[3];
+    const uint8_t *push;
+} Launch;
+
+typedef struct {
+    const Kernel *kernel;
+    LIST(Descriptor) descriptors;
+    const Resource *indirect;
+    uint64_t indirect_offset;
+    Launch launch; // if the step does not vary
+    const struct LaunchSpec *spec;
+} Dispatch;
+
+// The values of a write step or an expectation.
+typedef struct {
+    Feed feed;
+    Form form;
+    const Scope *scope;
+    bool varies;                  // with a loop's index
+    const uint8_t *bytes, *given; // once they are known and worth keeping
+} Values;
+
+typedef struct Expectation {
+    const Resource *resource;
+    Span span;
+    Rule rule;
+    Values values;          // its form is the part that is compared
+    uint64_t offset, first; // where that part lies, in bytes and in scalars
+    bool has_values, partial;
+    const Resource *equals;
+    Location golden;
+    const Failure *unusable; // why the golden file could not be used, where updating it is allowed
+} Expectation;
+
+typedef struct Step Step;
+typedef LIST(Step *) Steps;
+struct Step {
+    StepKind kind;
+    size_t index;
+    Span span;
+    const char *label; // its name, or what it does
+    const char *title; // for messages: step 3 ("blur")
+    const Scope *scope;
+    bool varies;
+    Dispatch dispatch;
+    const Resource *source, *target; // of a copy; both sides of a swap; the target of a write
+    Values values;
+    Expectation *expectation;
+    const Json *turns;
+    uint64_t *turn; // the loop's index
+    Steps body;
+};
+
+typedef struct {
+    const Job *job;
+    const DeviceInfo *device;
+    LIST(Resource *) resources;
+    LIST(Kernel *) kernels;
+    Steps steps;     // loops stay rolled
+    Steps all_steps; // by index
+    LIST(Expectation *) final_expectations;
+    Strings extensions; // that the device must have enabled
+    AddressBook addresses;
+    const Resource *streamed;
+    double timeout;
+    bool prints; // some shader calls debugPrintfEXT
+    struct Planner *planner;
+} Plan;
+
+// The files that a run has read. Each is read once however often the job is planned, as a pipe must be.
+typedef struct {
+    Arena *arena;
+    Map by_path;
+    const char *stdin_reader; // what has standard input, so that nothing else may read it
+} Inputs;
+
+// The device is asked for as late as possible, so that it can open while shaders compile and files load.
+typedef struct {
+    const DeviceInfo *(*describe)(void *context, bool with_formats);
+    // Whether it ends long loops early; may be null.
+    bool (*caps_loops)(void *context);
+    void *context;
+} DeviceSource;
+
+typedef struct {
+    const Job *job;
+    const Overrides *overrides;
+    Shaders *shaders;
+    DeviceSource device;
+    Inputs *inputs;
+    uint64_t short_record; // if not 0, the streamed resource's count in its last record
+    bool debug_info, updating, without_outputs;
+} PlanRequest;
+
+Plan *plan_job(Arena *arena, const PlanRequest *request);
+
+// Computes all that depends on addresses or takes memory, once `address` is set in each addressed resource.
+// With `everything`, values that would not be kept are computed too, to find their mistakes.
+void plan_rehearse(Plan *plan, bool everything);
+// Computes the first contents of the resources that steps may write, so that they can be restored quickly.
+void plan_keep_initial_values(Plan *plan);
+// "when k is 3: " inside loops, else "".
+const char *turn_of(Arena *arena, const Scope *scope);
+// Visits every step but the loops themselves, in the order of running, with the loop indices set.
+void plan_walk(const Plan *plan, void (*visit)(void *, const Step *), void *context);
+Launch step_launch(Arena *scratch, const Step *step);
+
+// A resource's first contents, where they exist in memory or in a file already; else null.
+const Blob *resource_ready_bytes(const Resource *resource);
+// Writes them, or a write step's values, with all mip levels into zeroed memory.
+void resource_store(Arena *scratch, const Resource *resource, const Values *values, uint8_t *bytes);
+// The values in the layout of their form. `given` becomes null if every scalar has one.
+const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given);
+// Refuses an expectation that could not fail, with the scalars that its values give.
+void expectation_check_count(const Expectation *expectation, const uint8_t *given);
+// Reads an expectation's golden file again.
+void expectation_reload(const Plan *plan, Expectation *expectation);
+
+// Tells where a barrier is needed: between a write and any later use, and between a read and a later write.
+typedef struct {
+    uint64_t epoch; // the number of barriers so far, plus 1
+    uint64_t *last_read, *last_written;
+} Hazards;
+Hazards hazards_new(Arena *arena, size_t storages);
+bool hazard_exists(const Hazards *hazards, size_t storage, bool writes);
+void hazard_note(Hazards *hazards, size_t storage, bool writes);
+void hazards_clear(Hazards *hazards);

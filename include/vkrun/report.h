@@ -1,0 +1,36 @@
+// Everything that vkrun prints about jobs, tests, shaders and devices. Each function appends to a text.
+#pragma once
+
+#include "vkrun/suite.h"
+
+// For people: a line for each test, the details of each that went wrong, and a closing line.
+typedef struct {
+    bool colour, quiet, verbose;
+    const char *command; // that reruns a test, up to its path
+} ConsoleStyle;
+void console_test(Text *text, const ConsoleStyle *style, const Test *test);
+void console_summary(Text *text, const ConsoleStyle *style, const Suite *suite);
+
+void tap_begin(Text *text);
+void tap_test(Text *text, size_t number, const Test *test);
+void tap_end(Text *text, size_t count, bool interrupted);
+void junit_report(Text *text, const Suite *suite);
+void json_report(Text *text, const Suite *suite);
+void github_annotation(Text *text, const Test *test);
+
+// Cases that ran come first, fastest first.
+void bench_table(Text *text, const char *device, const BenchCases *cases, bool with_bars);
+void bench_json(Text *text, const char *device, const BenchCases *cases);
+// Says which cases are slower than an earlier bench_json allows; true if any is. Refuses a case that it lacks.
+bool bench_regressions(Text *text, const Json *baseline, const BenchCases *cases, double percent);
+
+void phase_table(Text *text, const Phases *phases);
+void chrome_trace(Text *text, const Phases *phases);
+
+void device_table(Text *text, const DeviceInfos *devices, const DeviceInfo *chosen);
+void device_list_json(Text *text, const DeviceInfos *devices);
+
+void reflection_table(Arena *arena, Text *text, const Module *module);
+void reflection_json(Arena *arena, Text *text, const Module *module);
+// A job that runs the shader as it is. The request says how the shader was compiled.
+void starter_job(Arena *arena, Text *text, const Module *module, const ShaderRequest *request);

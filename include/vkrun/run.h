@@ -1,0 +1,77 @@
+// Driving the stages for one job, a stream or a benchmark, on a device that stays open.
+#pragma once
+
+#include "vkrun/gpu.h"
+
+// A device and a compiler.
+typedef struct Session Session;
+Session *session_open(Arena *arena, const GpuOptions *options);
+const DeviceInfo *session_device(Session *session);
+bool session_is_lost(const Session *session);
+// Whether the driver has something to save before the process ends.
+bool session_needs_closing(const Session *session);
+// Ends the life of all that earlier plans refer to, if enough has piled up.
+void session_tidy(Session *session);
+
+// How a job ended.
+typedef struct {
+    Status status;
+    Text *message;
+    const char *file; // where the first failure is; or null
+    size_t line;
+    bool updated;
+} Outcome;
+void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure);
+
+// What one run left in the resources that it may write.
+typedef struct {
+    const Plan *plan;
+    const uint8_t **bytes; // by resource
+    const char *occasion;  // of the comparison: "on SwiftShader:"
+    const char *label;     // before its values: "run 1 had"
+} Snapshot;
+
+typedef struct {
+    const Job *job;
+    const Overrides *overrides;
+    Inputs *inputs;
+    Text *printed; // if set, takes the JSON that would go to standard output
+    bool without_outputs, traced;
+    bool is_last; // the process ends after this job
+
+    bool update;
+    const Map *shared_files; // by identity: golden files that must not be updated
+    const char *artifacts;   // a folder for what fails, or null
+
+    Snapshot *keep;          // filled in, if set
+    const Snapshot *against; // compared with, if set
+} RunRequest;
+
+// Never fails: whatever goes wrong is in the outcome.
+Outcome run_job(Session *session, Arena *arena, const RunRequest *request);
+// Fails as running the job would before the device starts. `profile` takes the place of the session's device.
+void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena, const RunRequest *request);
+
+typedef struct {
+    uint64_t median_ns, min_ns, max_ns;
+    uint64_t spread_ns; // between the quartiles
+} Timing;
+
+typedef struct {
+    const char *name;
+    Timing time;
+    uint64_t runs, bytes; // in one sample; the bytes that are bound, or copied and written
+} StepTiming;
+
+typedef struct {
+    const char *name;
+    Settings parameters;
+    Outcome outcome;
+    size_t samples;
+    Timing time;
+    LIST(StepTiming) steps;
+} BenchCase;
+typedef LIST(BenchCase) BenchCases;
+
+// Fills in all but the case's name and parameters, with memory from `arena`.
+void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchCase *result);

@@ -1,0 +1,79 @@
+// Every call that only Linux has.
+#include "vkrun/base.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HUGE_PAGE (2 * MIB)
+
+unsigned platform_cores(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
+}
+
+uint64_t platform_memory_bytes(void) {
+    static _Atomic uint64_t bytes;
+    if (!bytes)
+        bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return bytes;
+}
+
+// Faulting in fresh memory 4 KiB at a time costs more than filling it.
+void platform_prefer_huge_pages(void *memory, size_t size) {
+    if (size < 2 * HUGE_PAGE)
+        return;
+    size_t skipped = round_up((uintptr_t)memory, HUGE_PAGE) - (uintptr_t)memory;
+    madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void platform_end_with_parent(void) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+void platform_widen_pipe(int fd) {
+    fcntl(fd, F_SETPIPE_SZ, (int)MIB);
+}
+
+const char *platform_memory_file(Arena *arena, const char *content) {
+    int fd = memfd_create("vkrun", MFD_CLOEXEC);
+    if (fd < 0 || !write_fully(fd, content, strlen(content)))
+        fail(STATUS_RUN, NOWHERE, "cannot make a file in memory: %s", strerror(errno));
+    return arena_printf(arena, "/proc/self/fd/%d", fd);
+}
+
+typedef struct {
+    const char *const *parts;
+    Hash hash;
+} Identity;
+
+static void add_file(Identity *identity, const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    uint64_t facts[] = {identity->hash.low, identity->hash.high, (uint64_t)status.st_size,
+                        (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
+    identity->hash = hash_bytes(facts, sizeof facts);
+}
+
+static int add_library(struct dl_phdr_info *library, size_t size, void *context) {
+    (void)size;
+    Identity *identity = context;
+    for (const char *const *part = identity->parts; *part; part++)
+        if (strstr(library->dlpi_name, *part))
+            add_file(identity, library->dlpi_name);
+    return 0;
+}
+
+Hash platform_code_identity(const char *const *parts) {
+    Identity identity = {.parts = parts};
+    add_file(&identity, "/proc/self/exe");
+    dl_iterate_phdr(add_library, &identity);
+    return identity.hash;
+}

@@ -1,0 +1,74 @@
+#include "cli.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_MAX_SLOWDOWN = 10 };
+
+static int fastest_first(const void *first, const void *second) {
+    const BenchCase *a = first;
+    const BenchCase *b = second;
+    uint64_t p = a->outcome.status ? UINT64_MAX : a->time.median_ns;
+    uint64_t q = b->outcome.status ? UINT64_MAX : b->time.median_ns;
+    return p != q ? (p > q) - (p < q) : strverscmp(a->name, b->name);
+}
+
+// A case is known by its matrix values and by what -s sets besides.
+static Settings identity_of(Arena *arena, const Overrides *overrides) {
+    Settings settings = {0};
+    EACH (setting, overrides->parameters)
+        if (!setting_value(&settings, setting->name))
+            *APPEND(arena, settings) = (Setting){setting->name, setting_value(&overrides->parameters, setting->name)};
+    return settings;
+}
+
+// A case that does not fit the device is only listed. Any other mistake is said at once, and one that the
+// next case would meet too ends the sweep.
+static BenchCases run_cases(Invocation *invocation, Session *session, Status *status) {
+    Arena *arena = invocation->arena;
+    const char *path = invocation->operands.items[0];
+    const Job *job = job_read(arena, path);
+    Overrides common = overrides_of(invocation);
+    Inputs *inputs = inputs_for(arena, path);
+    BenchCases cases = {0};
+    for (size_t index = 0; index < job_case_count(job, &common.parameters) && *status <= STATUS_MISMATCH; index++) {
+        Settings axes = job_case(arena, job, &common.parameters, index);
+        Overrides overrides = overrides_for_case(arena, &common, &axes);
+        BenchCase *result = APPEND(arena, cases);
+        *result = (BenchCase){.name = job_case_name(arena, job->name, &axes), .parameters = identity_of(arena, &overrides)};
+        bench_job(session, arena, &(RunRequest){.job = job, .overrides = &overrides, .inputs = inputs, .without_outputs = true}, result);
+        session_tidy(session);
+        if (result->outcome.status == STATUS_OK || result->outcome.status == STATUS_DEVICE || result->outcome.status == STATUS_SKIP)
+            continue;
+        *status = result->outcome.status;
+        text_printf(result->outcome.message, axes.count ? "  in %s\n" : "", result->name);
+        print_error_text(result->outcome.message);
+    }
+    qsort(cases.items, cases.count, sizeof(BenchCase), fastest_first);
+    return cases;
+}
+
+Status command_bench(Invocation *invocation) {
+    Arena *arena = invocation->arena;
+    if (given(invocation, OPTION_MAX_SLOWDOWN) && !given(invocation, OPTION_BASELINE))
+        refuse(NOWHERE, "--max-slowdown needs a --baseline to compare with");
+    double allowed = number_of(invocation, OPTION_MAX_SLOWDOWN, 0, DEFAULT_MAX_SLOWDOWN);
+    const Json *baseline = given(invocation, OPTION_BASELINE) ? job_parse(arena, value_of(invocation, OPTION_BASELINE)) : NULL;
+    GpuOptions gpu = gpu_options_of(invocation);
+    Session *session = open_session(invocation, &gpu);
+    Status status = STATUS_OK;
+    BenchCases cases = run_cases(invocation, session, &status);
+    if (status > STATUS_MISMATCH || cases.items->outcome.status) {
+        if (!status)
+            print_error_text(cases.items->outcome.message);
+        return status ? status : cases.items->outcome.status;
+    }
+    Text *text = text_new(arena);
+    if (given(invocation, OPTION_JSON))
+        bench_json(text, session_device(session)->name, &cases);
+    else
+        bench_table(text, session_device(session)->name, &cases, stdout_is_terminal());
+    print_text(text);
+    bool regressed = baseline && bench_regressions(text, baseline, &cases, allowed);
+    print_error_text(text);
+    return regressed ? STATUS_MISMATCH : status;
+}

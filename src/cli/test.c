@@ -1,0 +1,127 @@
+// vkrun test and vkrun batch.
+#include "cli.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct {
+    const Invocation *invocation;
+    ConsoleStyle style;
+    bool is_machine_read; // standard output holds JSON, TAP or XML, so what is for people goes to standard error
+    bool annotates;
+    Text *text;
+    size_t reported;
+} Reporter;
+
+static void read_shard(const Invocation *invocation, SuiteOptions *suite) {
+    const char *text = value_of(invocation, OPTION_SHARD);
+    char *end = NULL;
+    if (!text)
+        return;
+    suite->shard = is_digit(*text) ? strtoull(text, &end, 10) : 0;
+    suite->shards = end && *end == '/' && is_digit(end[1]) ? strtoull(end + 1, &end, 10) : 0;
+    if (!suite->shard || suite->shard > suite->shards || *end)
+        refuse(NOWHERE, "--shard takes I/N with I from 1 to N, not \"%s\"", text);
+}
+
+static const SuiteOptions *suite_options_of(const Invocation *invocation) {
+    SuiteOptions *suite = NEW(invocation->arena, SuiteOptions);
+    *suite = (SuiteOptions){.paths = invocation->operands, .filters = invocation->values[OPTION_FILTER], .workers = count_of(invocation, OPTION_JOBS, 0),
+                            .repeat = count_of(invocation, OPTION_REPEAT, 1), .against = value_of(invocation, OPTION_AGAINST),
+                            .artifacts = value_of(invocation, OPTION_ARTIFACTS), .update = given(invocation, OPTION_UPDATE),
+                            .fail_fast = given(invocation, OPTION_FAIL_FAST), .gpu = gpu_options_of(invocation), .overrides = overrides_of(invocation)};
+    read_shard(invocation, suite);
+    return suite;
+}
+
+// With all the options that bear on the outcome, but for -s, which depends on the job.
+static const char *rerun_command(const Invocation *invocation) {
+    static const OptionId kept[] = {OPTION_DEVICE, OPTION_INPUT, OPTION_DEFINE, OPTION_INCLUDE, OPTION_NO_EXPECT, OPTION_REPEAT, OPTION_AGAINST, OPTION_VALIDATE, OPTION_TIMEOUT};
+    Text *command = text_new(invocation->arena);
+    text_add(command, "vkrun test");
+    for (size_t index = 0; index < COUNT_OF(kept); index++)
+        EACH (value, invocation->values[kept[index]]) {
+            text_printf(command, " %s%s", option_spelling(invocation->arena, kept[index]), options[kept[index]].value ? " " : "");
+            if (options[kept[index]].value)
+                text_shell_word(command, *value);
+        }
+    return text_string(command);
+}
+
+static void print_for_people(const Reporter *reporter) {
+    progress_clear();
+    if (reporter->is_machine_read)
+        print_error_text(reporter->text);
+    else
+        print_text(reporter->text);
+}
+
+static void report_test(void *context, const Test *test) {
+    Reporter *reporter = context;
+    if (given(reporter->invocation, OPTION_TAP)) {
+        tap_test(reporter->text, ++reporter->reported, test);
+        progress_clear();
+        print_text(reporter->text);
+    } else {
+        console_test(reporter->text, &reporter->style, test);
+    }
+    if (reporter->annotates)
+        github_annotation(reporter->text, test);
+    if (reporter->text->size)
+        print_for_people(reporter);
+}
+
+static Reporter reporter_of(const Invocation *invocation) {
+    bool junit_is_printed = given(invocation, OPTION_JUNIT) && path_is_stdout(value_of(invocation, OPTION_JUNIT));
+    int formats = given(invocation, OPTION_JSON) + given(invocation, OPTION_TAP) + junit_is_printed;
+    if (formats > 1)
+        refuse(NOWHERE, "standard output can hold only one of --json, --tap and --junit -");
+    bool on_terminal = formats ? isatty(STDERR_FILENO) : stdout_is_terminal();
+    bool verbose = given(invocation, OPTION_VERBOSE);
+    const char *no_colour = getenv("NO_COLOR");
+    ConsoleStyle style = {on_terminal && !(no_colour && *no_colour) && !same_string(getenv("TERM"), "dumb"),
+                          given(invocation, OPTION_QUIET) || (formats && !verbose), verbose, rerun_command(invocation)};
+    return (Reporter){invocation, style, formats > 0, same_string(getenv("GITHUB_ACTIONS"), "true"), text_new(invocation->arena), 0};
+}
+
+static void write_reports(const Reporter *reporter, const Suite *suite) {
+    const Invocation *invocation = reporter->invocation;
+    Text *text = reporter->text;
+    if (given(invocation, OPTION_TAP))
+        tap_end(text, reporter->reported, suite->interrupted);
+    if (given(invocation, OPTION_JSON))
+        json_report(text, suite);
+    print_text(text);
+    if (!given(invocation, OPTION_TAP))
+        console_summary(text, &reporter->style, suite);
+    print_for_people(reporter);
+    if (given(invocation, OPTION_JUNIT)) {
+        junit_report(text, suite);
+        file_write(value_of(invocation, OPTION_JUNIT), text->data, text->size);
+    }
+}
+
+Status command_test(Invocation *invocation) {
+    const SuiteOptions *wanted = suite_options_of(invocation);
+    Reporter reporter = reporter_of(invocation);
+    Suite *suite = NEW(invocation->arena, Suite);
+    *suite = suite_find(invocation->arena, wanted);
+    if (suite->selected == 0)
+        refuse(NOWHERE, wanted->filters.count ? "no test's name matches the filter; a pattern must match the whole name, as '*blur*' does, and --list shows the names"
+                                              : "there is no job here: no .json file has \"shader\", \"source\", \"steps\", \"buffers\" or \"images\"");
+    if (given(invocation, OPTION_LIST)) {
+        EACH (test, suite->tests)
+            text_printf(reporter.text, "%s\n", test->name);
+        print_text(reporter.text);
+        return STATUS_OK;
+    }
+    if (given(invocation, OPTION_TAP))
+        tap_begin(reporter.text);
+    suite_run(invocation->arena, suite, wanted, report_test, &reporter);
+    write_reports(&reporter, suite);
+    return !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0) ? STATUS_OK : STATUS_MISMATCH;
+}
+
+Status command_batch(Invocation *invocation) {
+    return batch_run(invocation->arena, suite_options_of(invocation));
+}

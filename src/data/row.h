@@ -1,0 +1,32 @@
+// One line of a table: its fields, and what it looks like.
+#pragma once
+
+#include "vkrun/base.h"
+
+// As a delimiter: white space and commas both separate.
+enum { LOOSE = 0 };
+
+typedef struct {
+    const char *at, *end; // without the line's ending
+    char delimiter;
+} Row;
+
+typedef struct {
+    const char *text;
+    size_t size;
+    bool quoted;
+} Field;
+
+// Takes the next line from [*at, end), without white space and delimiters at its end.
+Row row_take(const char **at, const char *end);
+// False at the end of the row.
+bool row_next(Row *row, Field *field);
+// The delimiter that the row's own punctuation suggests, or `usual`.
+char row_delimiter(Row row, char usual);
+// Whether the row is words, as a title or a header is, and not numbers with a slip in them.
+bool row_is_heading(Row row);
+bool row_is_comment(Row row);
+// Whether the text is digits on both sides of one comma.
+bool looks_like_decimal_comma(const char *text, size_t size);
+// Whether a row that is split at both commas and spaces may well be numbers with decimal commas.
+bool row_hints_at_decimal_commas(Row row);

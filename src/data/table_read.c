@@ -1,0 +1,315 @@
+// Text and CSV as people and spreadsheets save them. What could be read two ways is refused.
+#include "formats.h"
+#include "row.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+enum { LONGEST_DECIMAL = 128 };
+
+struct TableReader {
+    Arena *arena;
+    const Form *form;
+    const Type *rows; // the form's type, or an array of it
+    const Type *row;
+    uint64_t leading; // scalars before the first row
+    bool is_csv, sized;
+    char delimiter;
+    Text *bytes;
+    uint64_t scalars, room; // read so far, and how many `bytes` has place for
+
+    const Source *piece;
+    Row heading; // the last row of words before the numbers
+    bool started, has_header;
+    uint64_t columns, row_count;
+    uint64_t *order; // for each column, its scalar in the row; null for the plain order
+
+    bool has_decimal_point, has_decimal_comma;
+    const char *grouped;  // the first number whose comma could mark thousands
+    const char *paired;   // the first row, while every row could be one number with a decimal comma
+};
+
+const Type *row_type(const Type *type) {
+    return type->role == ROLE_ARRAY || type_is_open(type) ? type_element(type) : type;
+}
+
+TableReader *table_open(Arena *arena, FileFormat format, const Form *form, bool sized, Text *bytes) {
+    const Type *type = form->type;
+    TableReader *reader = NEW(arena, TableReader);
+    *reader = (TableReader){.arena = arena, .form = form, .rows = type, .row = row_type(type), .is_csv = format != FORMAT_TEXT, .sized = sized, .bytes = bytes};
+    if (reader->row == type)
+        reader->rows = type_runtime_array(arena, type, type_extent(type));
+    else if (type->role == ROLE_STRUCT)
+        reader->leading = type_tail(type)->first;
+    if (reader->is_csv)
+        reader->delimiter = format == FORMAT_TSV ? '\t' : ',';
+    return reader;
+}
+
+static Span span_of(const TableReader *reader, const char *place) {
+    return (Span){reader->piece, (size_t)(place - reader->piece->text)};
+}
+
+// Memory comes zeroed and in whole rows, so that padding and packed channels need no care.
+static void make_room(TableReader *reader, uint64_t index) {
+    const Type *tail = type_tail(reader->rows);
+    uint64_t each = reader->row->scalars;
+    uint64_t count = (index - MIN(index, reader->leading)) / each + 1 + VALUE_BLOCK / each;
+    uint64_t size = type_tail_start(reader->rows) + count * tail->stride;
+    size_t more = size - reader->bytes->size;
+    memset(text_reserve(reader->bytes, more), 0, more);
+    reader->bytes->size = size;
+    reader->room = reader->leading + count * each;
+}
+
+static bool could_mark_thousands(Field field, const char *comma) {
+    const char *digits = field.text + (*field.text == '-' || *field.text == '+');
+    return looks_like_decimal_comma(field.text, field.size) && field.text + field.size - comma == 4 && comma - digits <= 3 && *digits != '0';
+}
+
+static const char *parse_with_comma(TableReader *reader, Field field, const char *comma, Scalar target, Number *value) {
+    char pointed[LONGEST_DECIMAL];
+    memcpy(pointed, field.text, field.size);
+    pointed[comma - field.text] = '.';
+    if (number_parse(pointed, field.size, target, value))
+        return "is not a number; write it without thousands separators";
+    if (reader->delimiter == ';' || !could_mark_thousands(field, comma))
+        reader->has_decimal_comma = true;
+    else if (!reader->grouped)
+        reader->grouped = field.text;
+    return NULL;
+}
+
+static bool is_word(Field field, const char *word) {
+    return field.size == strlen(word) && strncasecmp(field.text, word, field.size) == 0;
+}
+
+static bool is_binary(Field field) {
+    for (size_t index = 0; index < field.size; index++)
+        if ((uint8_t)field.text[index] < ' ' && field.text[index] != '\t')
+            return true;
+    return false;
+}
+
+static _Noreturn void refuse_binary(const TableReader *reader) {
+    refuse(NOWHERE, "%s is not UTF-8 text; if it holds plain bytes, put raw: before its name, as in raw:-", reader->piece->name);
+}
+
+static Number parse_field(TableReader *reader, Field field, Scalar target) {
+    Number value;
+    const char *problem = number_parse(field.text, field.size, target, &value);
+    const char *comma = problem && field.size < LONGEST_DECIMAL ? memchr(field.text, ',', field.size) : NULL;
+    if (comma)
+        problem = parse_with_comma(reader, field, comma, target, &value);
+    else if (!problem && !reader->has_decimal_point)
+        reader->has_decimal_point = memchr(field.text, '.', field.size) != NULL;
+    if (reader->has_decimal_point && reader->has_decimal_comma)
+        refuse(span_of(reader, field.text), "the file has both decimal points and decimal commas, so one of them may mark thousands; use one kind");
+    if (!problem)
+        return value;
+    if (is_word(field, "true") || is_word(field, "false"))
+        return number_integer(is_word(field, "true"));
+    if (is_binary(field))
+        refuse_binary(reader);
+    if (field.size == 0)
+        refuse(span_of(reader, field.text), "a value is missing here");
+    refuse(span_of(reader, field.text), "\"%.*s\" %s%s", (int)MIN(field.size, 60), field.text, problem,
+           reader->is_csv && memchr(field.text, ' ', field.size) ? "; for numbers separated by spaces, put text: before the file's name" : "");
+}
+
+static void store_field(TableReader *reader, Field field, uint64_t index) {
+    if (index >= reader->room)
+        make_room(reader, index);
+    Place place = type_place(reader->rows, index);
+    Number value = parse_field(reader, field, place.leaf.scalar);
+    if (!leaf_store(place.leaf, value, (uint8_t *)reader->bytes->data + place.offset))
+        refuse_misfit(reader->rows, index, arena_copy(reader->arena, field.text, field.size),
+                      &(Blame){.name = reader->form->name, .span = span_of(reader, field.text)});
+}
+
+// In 1,05 and 1,000 the comma is no separator: nobody writes the number 5 as 05.
+static void check_separator(const TableReader *reader, const Row *row, Field field) {
+    const char *text = field.text;
+    if (field.size > 1 && text[0] == '0' && is_digit(text[1]) && text > row->at + 1 && text[-1] == ',' && is_digit(text[-2]) && *row->at != '0')
+        refuse(span_of(reader, text - 1), "this comma may be a decimal comma or mark thousands; write plain numbers with decimal points, or separate them with semicolons");
+}
+
+// pos.x, pos_x and "Pos X" are one name.
+static const char *plain_name(Arena *arena, const char *name, size_t size) {
+    char *plain = arena_alloc(arena, size + 1);
+    for (size_t index = 0, length = 0; index < size; index++)
+        if (isalnum((uint8_t)name[index]))
+            plain[length++] = (char)tolower((uint8_t)name[index]);
+    return plain;
+}
+
+const char *column_name(Arena *arena, const Type *row, uint64_t index) {
+    Text *name = text_new(arena);
+    type_path(name, row, index);
+    return text_string(name) + (*name->data == '.');
+}
+
+static Map index_columns(TableReader *reader) {
+    Map names = {0};
+    for (uint64_t index = 0; index < reader->row->scalars; index++) {
+        const char *name = column_name(reader->arena, reader->row, index);
+        const char *plain = plain_name(reader->arena, name, strlen(name));
+        uint64_t *number = arena_copy(reader->arena, &index, sizeof index);
+        if (!map_find(&names, plain))
+            map_set(reader->arena, &names, plain, number);
+        map_set(reader->arena, &names, name, number);
+    }
+    return names;
+}
+
+// Gives the scalar that a column names, exactly if it can; or the number of scalars.
+static uint64_t find_column(TableReader *reader, const Map *names, Field field) {
+    const uint64_t *found = map_get(names, field.text, field.size);
+    found = found ? found : map_find(names, plain_name(reader->arena, field.text, field.size));
+    return found ? *found : reader->row->scalars;
+}
+
+static _Noreturn void refuse_column(TableReader *reader, Field field, bool repeated) {
+    Suggestion suggestion = {.word = arena_copy(reader->arena, field.text, field.size)};
+    for (uint64_t index = 0; index < reader->row->scalars; index++)
+        suggest(&suggestion, column_name(reader->arena, reader->row, index));
+    if (repeated)
+        refuse(span_of(reader, field.text), "the column \"%s\" is given twice", suggestion.word);
+    refuse(span_of(reader, field.text), "the column \"%s\" is no member of %s%s", suggestion.word, type_text(reader->arena, reader->row), suggestion_phrase(&suggestion));
+}
+
+static uint64_t count_fields(Row row) {
+    uint64_t count = 0;
+    for (Field field; row_next(&row, &field);)
+        count++;
+    return count;
+}
+
+// A heading that names any member must name them all. One that names none is a title, unless it has a word
+// for every column of a struct: then the order of the members is anybody's guess.
+static void read_header(TableReader *reader, Row header, bool is_comment) {
+    uint64_t each = reader->row->scalars;
+    uint64_t *order = NEW_ARRAY(reader->arena, uint64_t, each);
+    bool *taken = NEW_ARRAY(reader->arena, bool, each + 1);
+    Map names = index_columns(reader);
+    Field stranger = {0};
+    uint64_t matched = 0;
+    for (Field field; row_next(&header, &field);) {
+        uint64_t index = find_column(reader, &names, field);
+        if (index < each && taken[index])
+            refuse_column(reader, field, true);
+        stranger = index == each && !stranger.text ? field : stranger;
+        taken[index] = true;
+        if (index < each)
+            order[matched++] = index;
+    }
+    reader->order = matched == each && !stranger.text ? order : NULL;
+    bool must_match = reader->row->has_struct && !is_comment && (reader->has_header || (matched && reader->is_csv));
+    if (must_match && stranger.text)
+        refuse_column(reader, stranger, false);
+    for (uint64_t index = 0; must_match && index < each; index++)
+        if (!taken[index])
+            refuse(span_of(reader, reader->heading.at), "there is no column for \"%s\"", column_name(reader->arena, reader->row, index));
+}
+
+static void check_columns(const TableReader *reader, Row row) {
+    uint64_t each = reader->row->scalars;
+    bool shaped = reader->form->shape.rank > 1 || reader->form->is_image;
+    bool several_allowed = reader->form->type->role == ROLE_ARRAY && !reader->row->has_struct && (shaped || (each == 1 && !reader->has_header));
+    if (reader->columns != each && !(several_allowed && reader->columns % each == 0))
+        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but a row is one %s of \"%s\", which has %" PRIu64 "; to read the numbers as they come, put text: before the file's name",
+               reader->columns, type_text(reader->arena, reader->row), reader->form->name, each);
+}
+
+static void start_rows(TableReader *reader, Row row) {
+    reader->columns = count_fields(row);
+    Row header = reader->heading;
+    bool is_comment = header.at && *header.at == '#';
+    header.at = is_comment ? header.at + 1 : header.at;
+    header.delimiter = reader->delimiter;
+    reader->has_header = header.at && !is_comment && count_fields(header) == reader->columns;
+    if (header.at && reader->row->role != ROLE_SCALAR)
+        read_header(reader, header, is_comment);
+    if (reader->is_csv)
+        check_columns(reader, row);
+    bool is_float = reader->row->role == ROLE_SCALAR && scalar_is_float(reader->row->leaf.scalar);
+    reader->paired = reader->is_csv && is_float && reader->delimiter == ',' && !reader->sized ? row.at : NULL;
+}
+
+static void read_row(TableReader *reader, Row row) {
+    bool is_leading = reader->scalars < reader->leading;
+    if (!reader->columns && !is_leading)
+        start_rows(reader, row);
+    if (reader->paired && !looks_like_decimal_comma(row.at, (size_t)(row.end - row.at)))
+        reader->paired = NULL;
+    if (row.delimiter == LOOSE && !reader->sized && scalar_is_float(reader->row->leaf.scalar) && row_hints_at_decimal_commas(row))
+        refuse(span_of(reader, row.at), "these commas may be decimal commas or separators; write decimal points, or separate the numbers with semicolons");
+    bool is_strict = !is_leading && (reader->is_csv || reader->order);
+    uint64_t count = 0;
+    Row rest = row;
+    for (Field field; row_next(&rest, &field); count++) {
+        check_separator(reader, &row, field);
+        bool ordered = is_strict && reader->order && count < reader->row->scalars;
+        store_field(reader, field, reader->scalars + (ordered ? reader->order[count] : count));
+    }
+    uint64_t wanted = reader->order ? reader->row->scalars : reader->columns;
+    if (is_strict && count != wanted)
+        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but the others have %" PRIu64, count, wanted);
+    reader->scalars += count;
+    reader->row_count++;
+}
+
+// Passes over what comes before the numbers, and settles the delimiter.
+static bool is_preamble(TableReader *reader, Row *row) {
+    if (is_binary((Field){row->at, (size_t)(row->end - row->at), false}))
+        refuse_binary(reader);
+    row->delimiter = row_delimiter(*row, reader->delimiter);
+    if (row_is_comment(*row) || row_is_heading(*row)) {
+        if (!row_is_comment(*row) || !reader->heading.at || row_is_comment(reader->heading))
+            reader->heading = *row;
+        return true;
+    }
+    reader->delimiter = row->delimiter;
+    reader->started = true;
+    return false;
+}
+
+static void check_ambiguities(const TableReader *reader) {
+    if (reader->grouped && !reader->has_decimal_comma)
+        refuse(span_of(reader, reader->grouped), "this comma may be a decimal comma or mark thousands; write the number with a decimal point, or without separators");
+    if (reader->paired)
+        refuse(span_of(reader, reader->paired), "each row may be one number with a decimal comma, or two numbers; write decimal points, or give \"%s\" a \"shape\"", reader->form->name);
+}
+
+void table_read(TableReader *reader, const Source *piece) {
+    reader->piece = piece;
+    const char *end = piece->text + piece->size;
+    for (const char *at = piece->text; at < end;) {
+        Row row = row_take(&at, end);
+        row.delimiter = reader->delimiter;
+        if (row.at == row.end || (!reader->started && is_preamble(reader, &row)) || row_is_comment(row))
+            continue;
+        read_row(reader, row);
+    }
+    check_ambiguities(reader);
+    reader->grouped = NULL;
+}
+
+uint64_t table_scalars(const TableReader *reader) {
+    return reader->scalars;
+}
+
+void table_drop(TableReader *reader, uint64_t scalars) {
+    reader->scalars -= scalars;
+    reader->room -= scalars;
+}
+
+Shape table_shape(const TableReader *reader) {
+    uint64_t across = reader->columns / reader->row->scalars;
+    return reader->is_csv && across > 1 ? (Shape){2, {reader->row_count, across}} : (Shape){0};
+}
+
+bool table_has_rows(const TableReader *reader) {
+    return reader->started;
+}

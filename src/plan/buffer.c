@@ -1,0 +1,158 @@
+// The size of a buffer. Its count, shape, bytes, source and block may each tell it, and must all agree.
+#include "planner.h"
+
+#include <inttypes.h>
+
+// One claim about the length of the tail.
+typedef struct {
+    const char *by; // null for none
+    uint64_t count;
+    Span span;
+} Claim;
+
+static Shape stated_shape(Planner *planner, const Entry *entry) {
+    const Json *dims = json_get(entry->spec, "shape");
+    Shape shape = {0};
+    if (dims && (json_loose_count(dims) == 0 || json_loose_count(dims) > MAX_RANK / 2))
+        refuse(dims->span, "a shape has 1 to %d dimensions", MAX_RANK / 2);
+    for (; shape.rank < json_loose_count(dims); shape.rank++)
+        shape.dims[shape.rank] = evaluate_whole(json_loose_at(dims, shape.rank), arena_printf(planner->arena, "a dimension of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope);
+    return shape;
+}
+
+bool input_tells_size(Planner *planner, Entry *entry) {
+    return entry->input && entry_feed(planner, entry)->kind != FEED_ZERO;
+}
+
+static bool is_short_record(Planner *planner, Entry *entry) {
+    return planner->request->short_record && entry_feed(planner, entry) && entry->resource.streamed;
+}
+
+bool stated_count(Planner *planner, Entry *entry, uint64_t *count) {
+    const Json *stated = json_get(entry->spec, "count");
+    if (is_short_record(planner, entry)) {
+        *count = planner->request->short_record;
+        return true;
+    }
+    if (input_tells_size(planner, entry) || (!stated && !json_get(entry->spec, "shape")))
+        return false;
+    if (entry->is_counting)
+        refuse(entry->resource.span, "the size of \"%s\" depends on itself", entry->name);
+    if (!entry->stated) {
+        entry->is_counting = true;
+        Shape shape = stated_shape(planner, entry);
+        entry->stated = stated ? evaluate_whole(stated, arena_printf(planner->arena, "the count of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope) : shape_product(&shape);
+        entry->is_counting = false;
+    }
+    *count = entry->stated;
+    return true;
+}
+
+static void agree(const Entry *entry, Claim *held, Claim next) {
+    if (held->by && held->count != next.count)
+        refuse(next.span, "\"%s\" has %" PRIu64 " element%s by %s, but %" PRIu64 " by %s", entry->name, held->count, held->count == 1 ? "" : "s", held->by, next.count, next.by);
+    *held = held->by ? *held : next;
+}
+
+static void claim_by_bytes(Planner *planner, Entry *entry, const Type *type, Claim *claim) {
+    const Json *stated = json_get(entry->spec, "bytes");
+    if (!stated || input_tells_size(planner, entry) || is_short_record(planner, entry))
+        return;
+    uint64_t bytes = evaluate_whole(stated, arena_printf(planner->arena, "the size of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope);
+    uint64_t least = type_extent(type);
+    if (bytes < least)
+        refuse(stated->span, "\"%s\" is %s, which takes %" PRIu64 " bytes", entry->name, type_text(planner->arena, type), least);
+    entry->resource.form.bytes = bytes;
+    if (!type_is_open(type))
+        return;
+    uint64_t start = type_tail_start(type);
+    uint64_t stride = type_tail(type)->stride;
+    if ((bytes - start) % stride)
+        refuse(stated->span, "%" PRIu64 " bytes are not a whole number of elements of \"%s\": each takes %" PRIu64 "%s", bytes, entry->name, stride, start ? ", after the members before the array" : "");
+    agree(entry, claim, (Claim){"\"bytes\"", (bytes - start) / stride, stated->span});
+}
+
+// A copy's target or a swap's partner that says nothing of its size has that of the other side.
+static bool claim_by_relative(Planner *planner, Entry *entry, const Type *type, Claim *claim) {
+    EACH (relative, entry->relatives) {
+        if ((*relative)->sizing == IN_PROGRESS || !entry->overwritten)
+            continue;
+        uint64_t bytes = entry_form(planner, *relative)->bytes;
+        *claim = (Claim){"its partner", (bytes - MIN(bytes, type_tail_start(type))) / type_tail(type)->stride, entry->resource.span};
+        return true;
+    }
+    return false;
+}
+
+static const Type *opened(Arena *arena, const Type *type) {
+    Type *open = arena_copy(arena, type, sizeof *type);
+    Type *tail = open;
+    if (type->role == ROLE_STRUCT) {
+        Type *members = arena_copy(arena, type->members, type->count * sizeof(Type));
+        open->members = members;
+        tail = &members[type->count - 1];
+    }
+    tail->runtime = true;
+    return type_with_count(arena, open, 0);
+}
+
+static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
+    Form *form = &entry->resource.form;
+    const Feed *feed = &entry->resource.feed;
+    if (shape_product(&form->shape) != count || !form->shape.rank) {
+        Shape told = feed_element_shape(feed, type_element(form->type));
+        form->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
+        entry->told_shape = feed->kind == FEED_NPY ? feed->shape : form->shape;
+    } else if (form->type->role != ROLE_ARRAY) {
+        refuse(entry->resource.span, "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name, type_text(planner->arena, form->type));
+    }
+    feed_check_shape(planner->arena, feed, form);
+}
+
+static void size_buffer(Planner *planner, Entry *entry) {
+    Arena *arena = planner->arena;
+    Resource *resource = &entry->resource;
+    Form *form = &resource->form;
+    Feed *feed = entry_feed(planner, entry);
+    const Type *type = entry_type(planner, entry);
+    Claim claim = {0};
+    uint64_t count = 0;
+    // In a sketch, a fixed length may be a made-up one.
+    form->type = planner->is_sketch && type_tail(type) && feed->kind != FEED_ZERO ? opened(arena, type) : type;
+    if (!type_is_open(form->type))
+        claim = (Claim){arena_printf(arena, "its type, %s", type_text(arena, type)), type_count(type), resource->span};
+    if (stated_count(planner, entry, &count)) {
+        agree(entry, &claim, (Claim){json_get(entry->spec, "shape") ? "\"shape\"" : "\"count\"", count, resource->span});
+        form->shape = stated_shape(planner, entry);
+    }
+    claim_by_bytes(planner, entry, form->type, &claim);
+    if (feed_measure(arena, feed, form, claim.by != NULL, &count))
+        agree(entry, &claim, (Claim){feed->label ? feed->label : "its data", count, feed->span.source ? feed->span : resource->span});
+    if (!claim.by && resource->is_placeholder)
+        claim = (Claim){"default", 1, resource->span};
+    if (!claim.by && !claim_by_relative(planner, entry, form->type, &claim))
+        refuse(resource->span, resource->streamed ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one record"
+                                                  : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"", entry->name);
+    if (claim.count == 0 && form->type->role == ROLE_ARRAY)
+        refuse(claim.span, "\"%s\" would be empty, and a buffer cannot be", entry->name);
+    form->type = type_is_open(form->type) ? type_with_count(arena, form->type, claim.count) : form->type;
+    form->bytes = MAX(MAX(form->bytes, type_extent(form->type)), feed->kind == FEED_RAW ? feed->blob.size : 0);
+    if (form->bytes > MAX_BYTES)
+        fail(STATUS_DEVICE, claim.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name, MAX_BYTES);
+    resource->format = declared_format(entry);
+    settle_shape(planner, entry, claim.count);
+}
+
+const Form *entry_form(Planner *planner, Entry *entry) {
+    if (entry->sizing == IN_PROGRESS)
+        refuse(entry->resource.span, "the size of \"%s\" depends on itself", entry->name);
+    if (entry->sizing == PENDING) {
+        // Its type may ask for its count, which is then no circle yet.
+        if (!entry->resource.form.is_image)
+            entry_type(planner, entry);
+        entry->sizing = IN_PROGRESS;
+        (entry->resource.form.is_image ? size_image : size_buffer)(planner, entry);
+        entry->sizing = DONE;
+    }
+    return &entry->resource.form;
+}

@@ -1,0 +1,165 @@
+// The bytes that resources start with, that steps write, and that expectations compare with.
+#include "planner.h"
+
+// Values of steps that do not vary are computed once, up to this much in all.
+#define KEPT_BYTES (256 * MIB)
+
+static void add_levels(const Resource *resource, uint8_t *bytes) {
+    const ImageLayout *image = &resource->image;
+    for (uint32_t level = 1; level < image->mips; level++)
+        mip_reduce(resource->format, resource->form.type->element, extent_of_level(image->extent, level - 1),
+                   bytes + image->level_offsets[level - 1], bytes + image->level_offsets[level]);
+}
+
+const Blob *resource_ready_bytes(const Resource *resource) {
+    const Entry *entry = entry_of(resource);
+    if (resource->image.mips > 1)
+        return NULL;
+    return entry->loading == DONE ? &entry->initial : feed_bytes(&resource->feed, &resource->form);
+}
+
+static void store_initial(Arena *scratch, Entry *entry, uint8_t *bytes) {
+    const Resource *resource = &entry->resource;
+    Progress before = entry->loading;
+    entry->loading = before == DONE ? DONE : IN_PROGRESS;
+    feed_store(scratch, &resource->feed, &resource->form, resource->scope, bytes, NULL);
+    entry->loading = before;
+}
+
+void resource_store(Arena *scratch, const Resource *resource, const Values *values, uint8_t *bytes) {
+    if (!values)
+        store_initial(scratch, entry_of(resource), bytes);
+    else if (values->bytes)
+        memcpy(bytes, values->bytes, resource->form.bytes);
+    else
+        feed_store(scratch, &values->feed, &values->form, values->scope, bytes, NULL);
+    add_levels(resource, bytes);
+}
+
+const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span) {
+    const Resource *resource = &entry->resource;
+    if (resource->streamed)
+        refuse(span, "\"%s\" changes with every record of the stream, so a formula cannot read it", entry->name);
+    if (entry->loading == IN_PROGRESS)
+        refuse(span, "the first values of \"%s\" depend on themselves", entry->name);
+    if (entry->loading == DONE)
+        return entry->initial.data;
+    const Blob *ready = feed_bytes(&resource->feed, &resource->form);
+    uint8_t *bytes = ready ? NULL : arena_alloc(planner->arena, resource->form.bytes);
+    if (bytes)
+        store_initial(planner->arena, entry, bytes);
+    entry->initial = ready ? *ready : (Blob){.data = bytes, .size = resource->form.bytes};
+    entry->loading = DONE;
+    return entry->initial.data;
+}
+
+void plan_keep_initial_values(Plan *plan) {
+    EACH (resource, plan->resources)
+        if ((*resource)->written && (*resource)->feed.kind != FEED_ZERO)
+            entry_initial(plan->planner, entry_of(*resource), (*resource)->span);
+}
+
+const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given) {
+    const Blob *ready = feed_bytes(&values->feed, &values->form);
+    *given = values->given;
+    if (values->bytes || ready)
+        return values->bytes ? values->bytes : ready->data;
+    uint8_t *bytes = arena_alloc(scratch, values->form.bytes);
+    uint8_t *marks = feed_may_omit(&values->feed, values->form.type) ? arena_alloc(scratch, values->form.type->scalars) : NULL;
+    feed_store(scratch, &values->feed, &values->form, values->scope, bytes, marks);
+    *given = marks && memchr(marks, 0, values->form.type->scalars) ? marks : NULL;
+    return bytes;
+}
+
+// Gives a mark for each scalar that a source gives, without evaluating it; null if it gives all.
+static const uint8_t *marks_of(Arena *arena, const Feed *feed, const Form *form) {
+    if (feed->kind != FEED_ZERO && !feed_may_omit(feed, form->type))
+        return NULL;
+    uint8_t *marks = arena_alloc(arena, form->type->scalars);
+    if (feed->kind != FEED_ZERO)
+        feed_mark_given(arena, feed, form, marks);
+    return marks;
+}
+
+static void check_uniform_source(Planner *planner, const Entry *entry, const Use *use, const Feed *feed) {
+    const Form *form = &entry->resource.form;
+    const Type *block = draft_block_type(use->draft, use->binding);
+    // Values that were given for another layout cannot be told apart by member.
+    if (feed->kind != FEED_ZERO && !type_same_layout(block, form->type))
+        return;
+    const uint8_t *marks = marks_of(planner->arena, feed, &(Form){.name = form->name, .type = feed->kind == FEED_ZERO ? block : form->type});
+    if (marks)
+        check_reads_given(planner->arena, use->binding, block, marks, arena_printf(planner->arena, "the uniform block \"%s\"", entry->name), use->draft->module->name,
+                          feed->kind == FEED_ZERO || !feed->span.source ? entry->resource.span : feed->span);
+}
+
+static void check_uniform_sources(Planner *planner, const Entry *entry, const Feed *feed) {
+    const Binding *last = NULL;
+    EACH (use, entry->uses) {
+        if (use->binding->kind == DESCRIPTOR_UNIFORM_BUFFER && use->binding != last)
+            check_uniform_source(planner, entry, use, feed);
+        last = use->binding;
+    }
+}
+
+void check_uniform_values(Planner *planner) {
+    EACH (item, planner->entries) {
+        const Resource *resource = &(*item)->resource;
+        bool is_filled_later = resource->written || resource->streamed || resource->is_placeholder;
+        if (!(*item)->is_sampler && (resource->feed.kind != FEED_ZERO || !is_filled_later))
+            check_uniform_sources(planner, *item, &resource->feed);
+    }
+    EACH (draft, planner->drafts)
+        if ((*draft)->step.kind == STEP_WRITE)
+            check_uniform_sources(planner, (*draft)->second, &(*draft)->step.values.feed);
+}
+
+typedef struct {
+    Plan *plan;
+    Arena *scratch;
+    uint64_t kept;
+    bool everything;
+} Rehearsal;
+
+static void rehearse_values(Rehearsal *rehearsal, Values *values, const Expectation *expectation) {
+    bool is_ready = feed_bytes(&values->feed, &values->form) != NULL;
+    bool keeps = is_ready || rehearsal->kept + values->form.bytes <= KEPT_BYTES;
+    if (values->varies || values->feed.kind == FEED_ZERO || (expectation && expectation->unusable) || (!keeps && !rehearsal->everything))
+        return;
+    const uint8_t *given = NULL;
+    values->bytes = values->given = NULL;
+    const uint8_t *bytes = values_bytes(keeps ? rehearsal->plan->planner->arena : rehearsal->scratch, values, &given);
+    if (expectation)
+        expectation_check_count(expectation, given);
+    if (keeps) {
+        values->bytes = bytes;
+        values->given = given;
+        rehearsal->kept += is_ready ? 0 : values->form.bytes;
+    }
+    arena_reset(rehearsal->scratch);
+}
+
+void plan_rehearse(Plan *plan, bool everything) {
+    Arena *arena = plan->planner->arena;
+    Rehearsal rehearsal = {plan, arena_new(arena), 0, everything};
+    plan->addresses.count = 0;
+    EACH (resource, plan->resources)
+        if ((*resource)->addressed)
+            *APPEND(arena, plan->addresses) = (AddressRange){(*resource)->form.name, (*resource)->address, (*resource)->form.bytes};
+    EACH (item, plan->all_steps) {
+        Step *step = *item;
+        if (step->kind == STEP_DISPATCH && !step->varies && plan->addresses.count)
+            step->dispatch.launch = step_launch(arena, step);
+        if (step->kind == STEP_WRITE)
+            rehearse_values(&rehearsal, &step->values, NULL);
+        if (step->expectation)
+            rehearse_values(&rehearsal, &step->expectation->values, step->expectation);
+    }
+    EACH (expectation, plan->final_expectations)
+        rehearse_values(&rehearsal, &(*expectation)->values, *expectation);
+    EACH (resource, plan->resources) {
+        if (everything && (*resource)->feed.kind != FEED_ZERO && !resource_ready_bytes(*resource))
+            store_initial(rehearsal.scratch, entry_of(*resource), arena_alloc(rehearsal.scratch, (*resource)->form.bytes));
+        arena_reset(rehearsal.scratch);
+    }
+}

@@ -1,0 +1,223 @@
+// The shape, format and size of an image, and samplers.
+#include "planner.h"
+
+#include <inttypes.h>
+
+enum { CUBE_FACES = 6, UNLIMITED_LOD = 1000 };
+
+static size_t spatial_axes(ImageShape shape) {
+    return shape.dim == DIM_CUBE ? 2 : (size_t)shape.dim + 1;
+}
+
+static bool has_layer_axis(ImageShape shape) {
+    return shape.arrayed || shape.dim == DIM_CUBE;
+}
+
+static Entry *image_relative(Entry *entry, bool must_be_bound) {
+    EACH (relative, entry->relatives)
+        if ((*relative)->resource.form.is_image && (must_be_bound ? (*relative)->uses.count > 0 : (*relative)->sizing != IN_PROGRESS))
+            return *relative;
+    return NULL;
+}
+
+static ImageShape shape_of(Entry *entry) {
+    const Entry *bound = entry->uses.count ? entry : image_relative(entry, true);
+    if (!bound) {
+        size_t axes = json_loose_count(json_get(entry->spec, "size"));
+        return (ImageShape){axes >= 1 && axes <= 3 ? (Dimensionality)(axes - 1) : DIM_2D, json_get(entry->spec, "layers") != NULL};
+    }
+    ImageShape shape = bound->uses.items->binding->shape;
+    EACH (use, bound->uses)
+        shape.arrayed |= use->binding->shape.arrayed;
+    return shape;
+}
+
+static const TexelFormat *format_of_file(Entry *entry, const Feed *feed) {
+    char kind = entry->uses.count ? entry->uses.items->binding->texel_kind : 'f';
+    Numeric whole = kind == 'i' ? NUMERIC_SINT : NUMERIC_UINT;
+    Scalar scalar = feed->kind == FEED_PICTURE ? feed->picture.scalar : feed->layout->leaf.scalar;
+    uint64_t bits = 8 * (uint64_t)MIN(leaf_of(scalar).size, 4);
+    ImageShape shape = shape_of(entry);
+    bool has_channels = feed->shape.rank > spatial_axes(shape) + has_layer_axis(shape);
+    uint64_t channels = has_channels ? feed->shape.dims[feed->shape.rank - 1] : 1;
+    Numeric fraction = scalar_is_signed(scalar) ? NUMERIC_SNORM : NUMERIC_UNORM;
+    fraction = scalar_is_float(scalar) || bits == 32 ? NUMERIC_SFLOAT : fraction;
+    return texel_format_with(kind == 'f' ? fraction : whole, bits, feed->kind == FEED_PICTURE ? 4 : channels);
+}
+
+const TexelFormat *entry_format(Planner *planner, Entry *entry) {
+    const TexelFormat *format = declared_format(entry);
+    EACH (relative, entry->relatives)
+        format = format || !(*relative)->resource.form.is_image ? format : declared_format(*relative);
+    const Feed *feed = entry_feed(planner, entry);
+    if (!format && (feed->kind == FEED_PICTURE || feed->kind == FEED_NPY))
+        format = format_of_file(entry, feed);
+    Entry *relative = format ? NULL : image_relative(entry, false);
+    if (relative && entry->sizing == IN_PROGRESS)
+        format = entry_form(planner, relative) ? relative->resource.format : NULL;
+    if (!format)
+        refuse(entry->resource.span, "nothing tells the format of \"%s\"; give it a \"format\", such as \"rgba8\" or \"r32f\"", entry->name);
+    return format;
+}
+
+static void read_size(Planner *planner, const Entry *entry, const Json *size, ImageLayout *image) {
+    uint64_t *axes[] = {&image->extent.width, &image->extent.height, &image->extent.depth};
+    size_t wanted = spatial_axes(image->shape);
+    size_t given = json_loose_count(size);
+    for (size_t axis = 0; axis < MIN(given, COUNT_OF(axes)); axis++)
+        *axes[axis] = evaluate_whole(json_loose_at(size, axis), arena_printf(planner->arena, "a side of \"%s\"", entry->name), 1, UINT32_MAX, &planner->scope);
+    if (given < wanted || given > COUNT_OF(axes) || (wanted < 3 && image->extent.depth > 1) || (wanted < 2 && image->extent.height > 1))
+        refuse(size->span, "\"%s\" is a %s image, so its size is %s%s", entry->name, image_shape_name(image->shape),
+               (const char *[]){"[width]", "[width, height]", "[width, height, depth]"}[wanted - 1], image->shape.arrayed ? ", beside its \"layers\"" : "");
+}
+
+// From the outermost axis in, as the values are nested.
+static size_t axes_of(ImageLayout *image, uint64_t *axes[3]) {
+    size_t rank = 0;
+    if (has_layer_axis(image->shape))
+        axes[rank++] = &image->extent.layers;
+    if (image->shape.dim == DIM_3D)
+        axes[rank++] = &image->extent.depth;
+    if (image->shape.dim != DIM_1D)
+        axes[rank++] = &image->extent.height;
+    axes[rank++] = &image->extent.width;
+    return rank;
+}
+
+static bool size_from_source(const Feed *feed, const Type *texel, uint64_t count, ImageLayout *image) {
+    uint64_t *axes[3];
+    size_t rank = axes_of(image, axes);
+    Shape told = feed_element_shape(feed, texel);
+    told.rank -= told.rank > rank && told.dims[told.rank - 1] == 1;
+    if (rank == 1)
+        told = (Shape){1, {count}};
+    // A picture holds layers one below the other.
+    if (rank == 3 && told.rank == 2 && told.dims[0] % *axes[0] == 0)
+        told = (Shape){3, {*axes[0], told.dims[0] / *axes[0], told.dims[1]}};
+    for (size_t axis = 0; told.rank == rank && axis < rank; axis++)
+        *axes[axis] = told.dims[axis];
+    return told.rank == rank;
+}
+
+static void settle_levels(Planner *planner, Entry *entry) {
+    ImageLayout *image = &entry->resource.image;
+    Extent extent = image->extent;
+    const Json *mips = json_get(entry->spec, "mips");
+    uint64_t most = 64 - (uint64_t)__builtin_clzll(MAX(MAX(extent.width, extent.height), extent.depth));
+    image->mips = mips ? (uint32_t)evaluate_whole(mips, "the number of mip levels at this size", 1, MIN(most, MAX_MIP_LEVELS), &planner->scope) : 1;
+    uint64_t texel = entry->resource.format->size;
+    for (uint32_t level = 0; level < image->mips; level++) {
+        uint64_t bytes = saturating_mul(extent_texels(extent_of_level(extent, level)), texel);
+        if (bytes > MAX_BYTES)
+            fail(STATUS_DEVICE, entry->resource.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name, MAX_BYTES);
+        // Vulkan copies from offsets that are multiples of both 4 and the texel's size.
+        image->level_offsets[level + 1] = image->level_offsets[level] + (level + 1 < image->mips ? round_up(bytes, 4 * texel) : bytes);
+    }
+}
+
+static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t count) {
+    Resource *resource = &entry->resource;
+    ImageLayout *image = &resource->image;
+    const Json *size = json_get(entry->spec, "size");
+    const Json *layers = json_get(entry->spec, "layers");
+    image->extent = (Extent){1, 1, 1, image->shape.dim == DIM_CUBE ? CUBE_FACES : 1};
+    if (layers)
+        image->extent.layers = evaluate_whole(layers, "the number of layers", 1, has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
+    bool source_first = !size || input_tells_size(planner, entry);
+    if (told && source_first && size_from_source(&resource->feed, resource->form.type->element, count, image))
+        return;
+    Entry *relative = size || resource->is_placeholder ? NULL : image_relative(entry, false);
+    if (size)
+        read_size(planner, entry, size, image);
+    else if (relative && entry_form(planner, relative))
+        image->extent = relative->resource.image.extent;
+    else if (!resource->is_placeholder)
+        refuse(resource->span, "nothing tells the size of the image \"%s\"; give it a \"size\"", entry->name);
+}
+
+void size_image(Planner *planner, Entry *entry) {
+    Arena *arena = planner->arena;
+    Resource *resource = &entry->resource;
+    Form *form = &resource->form;
+    Feed *feed = entry_feed(planner, entry);
+    resource->image.shape = shape_of(entry);
+    resource->format = entry_format(planner, entry);
+    form->type = type_runtime_array(arena, texel_type(arena, resource->format), resource->format->size);
+    uint64_t count = 0;
+    bool told = feed_measure(arena, feed, form, true, &count);
+    if (told && count == 0)
+        refuse(feed->span, "\"%s\" would be empty, and an image cannot be", entry->name);
+    settle_extent(planner, entry, told, count);
+    settle_levels(planner, entry);
+    uint64_t *axes[3];
+    form->shape.rank = axes_of(&resource->image, axes);
+    for (size_t axis = 0; axis < form->shape.rank; axis++)
+        form->shape.dims[axis] = *axes[axis];
+    form->type = type_with_count(arena, form->type, extent_texels(resource->image.extent));
+    form->bytes = form->type->size;
+    if (told && count != form->type->count)
+        refuse(feed->span, "%s has %" PRIu64 " texels, but \"%s\" has %" PRIu64 ": its shape, rows first, is %s", feed->label ? feed->label : "this data", count,
+               entry->name, form->type->count, shape_text(arena, &form->shape));
+    feed_check_shape(arena, feed, form);
+}
+
+uint64_t resource_total_bytes(const Resource *resource) {
+    return resource->form.is_image ? resource->image.level_offsets[resource->image.mips] : resource->form.bytes;
+}
+
+void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span) {
+    ImageLayout *image = &entry->resource.image;
+    ImageShape wanted = binding->shape;
+    Extent extent = image->extent;
+    uint64_t unit = wanted.dim == DIM_CUBE ? CUBE_FACES : 1;
+    if (spatial_axes(wanted) != spatial_axes(image->shape))
+        refuse(span, "\"%s\" is a %s image, but \"%s\" in %s is %s", entry->name, image_shape_name(image->shape), binding->label, shader, image_shape_name(wanted));
+    if (extent.layers % unit || (!wanted.arrayed && extent.layers != unit) || (wanted.dim == DIM_CUBE && extent.width != extent.height))
+        refuse(span, "\"%s\" has %" PRIu64 " layers of %" PRIu64 " by %" PRIu64 ", which do not make the %s image \"%s\" of %s", entry->name, extent.layers,
+               extent.width, extent.height, image_shape_name(wanted), binding->label, shader);
+    image->is_cube |= wanted.dim == DIM_CUBE;
+    image->is_storage |= binding->kind == DESCRIPTOR_STORAGE_IMAGE;
+    image->is_sampled |= binding->kind != DESCRIPTOR_STORAGE_IMAGE;
+}
+
+static bool is_linear(const Json *filter) {
+    return filter && json_choice(filter, WORDS("nearest", "linear"));
+}
+
+static Border border_of(Planner *planner, const Json *border) {
+    static const char *const names[] = {"transparent_black", "opaque_black", "opaque_white", NULL};
+    if (!json_is(border, JSON_ARRAY))
+        return border ? (Border)json_choice(border, names) : BORDER_TRANSPARENT_BLACK;
+    for (int choice = 0; names[choice] && border->count == 4; choice++) {
+        bool same = true;
+        for (size_t channel = 0; channel < 4; channel++)
+            same &= evaluate_real(json_at(border, channel), &planner->scope) == (choice > (channel < 3 ? 1 : 0));
+        if (same)
+            return (Border)choice;
+    }
+    refuse(border->span, "a border is \"transparent_black\", \"opaque_black\" or \"opaque_white\"");
+}
+
+static float level_of(Planner *planner, const Json *level, float otherwise) {
+    return level ? (float)evaluate_real(level, &planner->scope) : otherwise;
+}
+
+Sampler sampler_of(Planner *planner, const Entry *entry) {
+    static const char *const modes[] = {"repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border", NULL};
+    const Json *spec = entry ? entry->spec : NULL;
+    const Json *address = json_get(spec, "address");
+    Sampler sampler = {.linear = is_linear(json_get(spec, "filter")), .linear_mipmap = is_linear(json_get(spec, "mipmap")),
+                       .unnormalized = json_bool(json_get(spec, "unnormalized")), .border = (uint8_t)border_of(planner, json_get(spec, "border"))};
+    sampler.min_lod = level_of(planner, json_get(spec, "min_lod"), 0);
+    sampler.max_lod = level_of(planner, json_get(spec, "max_lod"), sampler.unnormalized ? 0 : UNLIMITED_LOD);
+    if (address && (json_loose_count(address) < 1 || json_loose_count(address) > 3))
+        refuse(address->span, "\"address\" is one mode, or one for each of up to three axes");
+    for (size_t axis = 0; axis < 3; axis++)
+        sampler.address[axis] = address ? (uint8_t)json_choice(json_loose_at(address, MIN(axis, json_loose_count(address) - 1)), modes) : ADDRESS_CLAMP_TO_EDGE;
+    if (spec && !(sampler.min_lod <= sampler.max_lod))
+        refuse(spec->span, "\"min_lod\" must not be above \"max_lod\"");
+    bool is_clamped = MIN(sampler.address[0], sampler.address[1]) >= ADDRESS_CLAMP_TO_EDGE;
+    if (spec && sampler.unnormalized && (!is_clamped || sampler.linear_mipmap || sampler.min_lod != 0 || sampler.max_lod != 0))
+        refuse(spec->span, "an unnormalized sampler must clamp, and cannot use mip levels");
+    return sampler;
+}

@@ -1,0 +1,143 @@
+// Whether a device has what a module's SPIR-V, or a job's `requires`, asks for.
+#include "vkrun/device.h"
+
+// One way to have a capability or a SPIR-V extension: all that is set must hold.
+typedef struct {
+    uint32_t minor;
+    const char *feature, *extension, *property;
+    uint64_t mask; // of the property
+} Way;
+
+typedef struct {
+    const char *name;
+    int64_t capability;
+    size_t way_count;
+    const Way *ways;
+} Need;
+
+#define NO_CAPABILITY (-1)
+static const Need needs[] = {
+#include "spirv_needs.inc"
+};
+
+static const char *const feature_names[] = {
+#include "feature_names.inc"
+    NULL};
+static const char *const limit_names[] = {
+#include "limit_names.inc"
+    NULL};
+
+static bool is_open(const DeviceInfo *device, const Way *way) {
+    return device->minor >= way->minor && (!way->feature || device_has(device, way->feature)) &&
+           (!way->extension || device_has_extension(device, way->extension)) && (!way->property || (device_limit(device, way->property, 0) & way->mask));
+}
+
+static bool asks_for(const Module *module, const Need *need) {
+    EACH (capability, module->capabilities)
+        if (*capability == need->capability)
+            return true;
+    return need->capability == NO_CAPABILITY && strings_contain(&module->spirv_extensions, need->name);
+}
+
+// Null for what every device that vkrun takes has.
+static const char *describe(Arena *arena, const Need *need) {
+    const char *description = NULL;
+    for (const Way *way = need->ways + need->way_count; way-- > need->ways;) {
+        if (way->minor && way->minor <= DEFAULT_VULKAN_MINOR)
+            return NULL;
+        if (way->property && !starts_with(way->property, "shader"))
+            description = arena_printf(arena, "%s in %s", need->name, way->property);
+        else if (!way->minor && !way->property)
+            description = way->feature ? way->feature : way->extension;
+    }
+    return description;
+}
+
+static _Noreturn void refuse_lack(const DeviceInfo *device, const Module *module, Span span, const char *what) {
+    fail(STATUS_DEVICE, span, "%s needs %s, which %s does not have", module->name, what, device->name);
+}
+
+void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span, Strings *extensions) {
+    if (device->minor < module->vulkan_minor)
+        refuse_lack(device, module, span, arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor));
+    EACH (feature, module->features)
+        if (!device_has(device, *feature))
+            refuse_lack(device, module, span, *feature);
+    for (const Need *need = needs; need < needs + COUNT_OF(needs); need++) {
+        if (!asks_for(module, need))
+            continue;
+        const Way *way = need->ways;
+        while (way < need->ways + need->way_count && !is_open(device, way))
+            way++;
+        if (way == need->ways + need->way_count)
+            refuse_lack(device, module, span, describe(arena, need) ? describe(arena, need) : need->name);
+        if (way->extension)
+            strings_add_once(arena, extensions, way->extension);
+    }
+}
+
+Strings module_needs(Arena *arena, const Module *module) {
+    Strings all = {0};
+    if (module->vulkan_minor > DEFAULT_VULKAN_MINOR)
+        *APPEND(arena, all) = arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor);
+    EACH (feature, module->features)
+        *APPEND(arena, all) = *feature;
+    for (const Need *need = needs; need < needs + COUNT_OF(needs); need++) {
+        const char *description = asks_for(module, need) ? describe(arena, need) : NULL;
+        // For atomics the module's own features say which of the ways it takes.
+        if (description && !(need->ways->feature && strstr(need->ways->feature, "Atomic") && need->way_count > 1))
+            strings_add_once(arena, &all, description);
+    }
+    return all;
+}
+
+bool feature_serves_shaders(const char *feature) {
+    for (const Need *need = needs; need < needs + COUNT_OF(needs); need++)
+        for (size_t index = 0; index < need->way_count; index++)
+            if (need->ways[index].feature && *need->ways[index].feature == *feature && same_string(need->ways[index].feature, feature))
+                return true;
+    return false;
+}
+
+typedef struct {
+    const DeviceInfo *device;
+    Text *seen; // the values that a condition looked at
+} Condition;
+
+static bool look_up_property(void *context, const Query *query, Answer *answer) {
+    const Condition *condition = context;
+    if (query->suggestion) {
+        suggestion_among(query->suggestion, feature_names);
+        suggestion_among(query->suggestion, limit_names);
+        extension_suggest(query->suggestion);
+        return false;
+    }
+    const Property *property = device_property(condition->device, query->name);
+    const Extension *extension = extension_named(query->name);
+    if (query->ask != ASK_VALUE || (!property && !extension && word_index(feature_names, query->name) < 0 && word_index(limit_names, query->name) < 0))
+        return false;
+    if (property && (query->has_axis ? query->axis >= property->count : property->count > 1))
+        refuse(query->span, "%s has %zu value%s", query->name, property->count, property->count > 1 ? "s; choose one, as in [0]" : "");
+    bool is_core = extension && extension->promoted_minor && extension->promoted_minor <= condition->device->minor;
+    answer->value = property ? property->values[query->axis] : number_integer(is_core);
+    if (property && !property->is_boolean)
+        text_printf(condition->seen, "%s%s is %s", condition->seen->size ? ", " : ": there, ", query->name, number_text(answer->value, SCALAR_F32).text);
+    return true;
+}
+
+// Every entry is evaluated before any can skip the job, so that a misspelt one never hides.
+void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires, const Scope *parameters) {
+    const Json *unmet = NULL;
+    const char *seen = "";
+    for (size_t index = 0; index < json_loose_count(requires); index++) {
+        const Json *entry = json_expect(json_loose_at(requires, index), JSON_STRING);
+        Condition condition = {device, text_new(arena)};
+        Scope scope = {look_up_property, &condition, parameters, "feature, extension, limit or parameter"};
+        if (evaluate_real(entry, &scope) == 0 && !unmet) {
+            unmet = entry;
+            seen = text_string(condition.seen);
+        }
+    }
+    if (unmet)
+        fail(STATUS_SKIP, unmet->span, "%s does not meet \"%s\"%s", device->name, unmet->text, seen);
+}

@@ -1,0 +1,33 @@
+// "defines": {"N": "${x.count}"} asks for a count before the shader that gives x its type can be compiled.
+// A sketch of the plan answers: it compiles with a made-up count, only to learn x's element type, and lets
+// the source tell the rest. The real plan then has to come to the same answer.
+#include "planner.h"
+
+// Large enough to survive division by a tile size, and small enough for an array in shared memory.
+enum { MADE_UP_COUNT = 1024 };
+
+uint64_t assume_count(Planner *planner, Entry *entry, Span span) {
+    if (planner->is_sketch && planner->drafted)
+        refuse(span, "the size of \"%s\" depends on itself; give it a \"count\"", entry->name);
+    if (planner->is_sketch)
+        return MADE_UP_COUNT;
+    if (!planner->sketch) {
+        planner->sketch = planner_new(planner->arena, planner->request);
+        planner->sketch->is_sketch = true;
+        draft_steps(planner->sketch);
+        infer_targets(planner->sketch);
+    }
+    entry->assumed_count = type_count(entry_form(planner->sketch, map_find(&planner->sketch->by_name, entry->name))->type);
+    return entry->assumed_count;
+}
+
+void check_assumed_counts(Planner *planner) {
+    EACH (entry, planner->entries) {
+        if (!(*entry)->assumed_count)
+            continue;
+        const Form *form = &(*entry)->resource.form;
+        const Entry *sketched = map_find(&planner->sketch->by_name, (*entry)->name);
+        if ((*entry)->assumed_count != type_count(form->type) || form->bytes != sketched->resource.form.bytes)
+            refuse((*entry)->resource.span, "the size of \"%s\" depends on a shader that depends on that size; give it a \"count\"", (*entry)->name);
+    }
+}

@@ -1,0 +1,61 @@
+// Going through the steps in the order of running, and the hazards between them.
+#include "planner.h"
+
+typedef struct {
+    void (*visit)(void *, const Step *);
+    void *context;
+    bool only_varying; // a loop with nothing in it that varies is passed over
+} Walk;
+
+static bool any_varies(const Steps *steps) {
+    EACH (step, *steps)
+        if ((*step)->varies || any_varies(&(*step)->body))
+            return true;
+    return false;
+}
+
+static void walk_steps(const Walk *walk, const Steps *steps) {
+    EACH (item, *steps) {
+        const Step *step = *item;
+        if (step->kind != STEP_REPEAT) {
+            walk->visit(walk->context, step);
+            continue;
+        }
+        uint64_t turns = evaluate_whole(step->turns, "the number of turns", 0, INT64_MAX, step->scope);
+        turns = walk->only_varying && !any_varies(&step->body) ? 0 : turns;
+        for (*step->turn = 0; *step->turn < turns; ++*step->turn)
+            walk_steps(walk, &step->body);
+    }
+}
+
+void plan_walk(const Plan *plan, void (*visit)(void *, const Step *), void *context) {
+    walk_steps(&(Walk){visit, context, false}, &plan->steps);
+}
+
+static void try_step(void *scratch, const Step *step) {
+    if (!step->varies || step->kind != STEP_DISPATCH)
+        return;
+    step_launch(scratch, step);
+    arena_reset(scratch);
+}
+
+// A value that stops fitting in the thousandth turn is refused before the first has run.
+void check_varying_steps(Planner *planner) {
+    walk_steps(&(Walk){try_step, arena_new(planner->arena), true}, &planner->plan->steps);
+}
+
+Hazards hazards_new(Arena *arena, size_t storages) {
+    return (Hazards){1, NEW_ARRAY(arena, uint64_t, storages), NEW_ARRAY(arena, uint64_t, storages)};
+}
+
+bool hazard_exists(const Hazards *hazards, size_t storage, bool writes) {
+    return hazards->last_written[storage] == hazards->epoch || (writes && hazards->last_read[storage] == hazards->epoch);
+}
+
+void hazard_note(Hazards *hazards, size_t storage, bool writes) {
+    (writes ? hazards->last_written : hazards->last_read)[storage] = hazards->epoch;
+}
+
+void hazards_clear(Hazards *hazards) {
+    hazards->epoch++;
+}

@@ -1,0 +1,165 @@
+#include "execution.h"
+
+void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure) {
+    if (failure->line && (!outcome->file || failure->status > outcome->status)) {
+        outcome->file = arena_strdup(arena, failure->file);
+        outcome->line = failure->line;
+    }
+    outcome->status = MAX(outcome->status, failure->status);
+    text_add(outcome->message, failure->message);
+}
+
+typedef struct {
+    Execution *execution;
+    void (*body)(Execution *, void *);
+    void *context;
+} Guarded;
+
+static void run_body(void *argument) {
+    const Guarded *guarded = argument;
+    guarded->body(guarded->execution, guarded->context);
+}
+
+Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request, void (*body)(Execution *, void *), void *context) {
+    // A stream's threads may outlive a failure, and with them all that they refer to.
+    Outcome *outcome = NEW(arena, Outcome);
+    Execution *execution = NEW(arena, Execution);
+    outcome->message = text_new(arena);
+    *execution = (Execution){.session = session, .request = request, .outcome = outcome, .arena = arena, .device_arena = arena_new(arena), .scratch = arena_new(arena)};
+    Failure failure;
+    if (!attempt(run_body, &(Guarded){execution, body, context}, &failure))
+        outcome_add(arena, outcome, &failure);
+    progress_clear();
+    arena_reset(execution->scratch);
+    // Giving memory back is work that a process about to end can spare itself.
+    if (!request->is_last)
+        arena_reset(execution->device_arena);
+    return *outcome;
+}
+
+typedef struct {
+    Arena *scratch;
+    const Resource *resource;
+    const Values *values;
+} Store;
+
+static void store(void *context, uint8_t *bytes) {
+    const Store *what = context;
+    resource_store(what->scratch, what->resource, what->values, bytes);
+}
+
+void execution_load(Execution *execution, const Resource *resource) {
+    const Blob *ready = resource_ready_bytes(resource);
+    if (resource->feed.kind == FEED_ZERO)
+        work_zero(execution->work, resource);
+    else if (ready)
+        work_write(execution->work, resource, *ready);
+    else
+        work_write_with(execution->work, execution->scratch, resource, store, &(Store){execution->scratch, resource, NULL});
+    arena_reset(execution->scratch);
+}
+
+static void trace_step(void *context, const Step *step, uint64_t start_ns, uint64_t end_ns) {
+    (void)context;
+    phase_add("device", step->label, start_ns, end_ns);
+}
+
+void execution_begin(Execution *execution, Gpu *gpu) {
+    uint64_t start = clock_ns();
+    execution->work = work_begin(execution->device_arena, gpu, execution->plan);
+    start = phase_end("make pipelines and memory", start);
+    plan_rehearse(execution->plan, false);
+    EACH (resource, execution->plan->resources)
+        execution_load(execution, *resource);
+    phase_end("load the data", start);
+    if (execution->request->traced)
+        work_time_steps(execution->work, trace_step, NULL);
+}
+
+void execution_write(Execution *execution, const Resource *resource, const Values *values) {
+    const Blob *ready = feed_bytes(&values->feed, &values->form);
+    if (resource->image.mips <= 1 && (ready || values->bytes))
+        work_write(execution->work, resource, ready ? *ready : (Blob){.data = values->bytes, .size = values->form.bytes});
+    else
+        work_write_with(execution->work, execution->scratch, resource, store, &(Store){execution->scratch, resource, values});
+}
+
+static void run_step(void *context, const Step *step) {
+    Execution *execution = context;
+    switch (step->kind) {
+    case STEP_DISPATCH: {
+        Launch launch = step->varies ? step_launch(execution->scratch, step) : step->dispatch.launch;
+        work_dispatch(execution->work, step, &launch);
+        break;
+    }
+    case STEP_COPY: work_copy(execution->work, step); break;
+    case STEP_SWAP: work_swap(execution->work, step->source, step->target); break;
+    case STEP_WRITE: execution_write(execution, step->target, &step->values); break;
+    default:
+        if (step->expectation && !execution->skips_expectations)
+            check_expectation(execution, step->expectation);
+    }
+    arena_reset(execution->scratch);
+}
+
+void execution_steps(Execution *execution) {
+    plan_walk(execution->plan, run_step, execution);
+}
+
+// Layer 1.3.239 cannot print and check accesses at once, so the steps first run once only to print.
+static void run_to_print(Execution *execution, const PlanRequest *wanted) {
+    if (execution->plan->streamed)
+        fail(STATUS_DEVICE, NOWHERE, "a stream cannot run twice, so with debugPrintfEXT it needs validation layer 1.4 or later");
+    execution->skips_expectations = true;
+    execution_begin(execution, session_printer(execution->session));
+    execution_steps(execution);
+    work_finish(execution->work);
+    arena_reset(execution->device_arena);
+    execution->skips_expectations = false;
+    execution->plan = plan_job(execution->arena, wanted);
+}
+
+static void check_printable(const Execution *execution) {
+    EACH (resource, execution->plan->resources)
+        if (execution->request->printed && is_printed(*resource) && (*resource)->output.format != FORMAT_JSON)
+            refuse((*resource)->output.span, "an answer holds only JSON, so \"%s\" as %s must go to a file", (*resource)->form.name, format_name((*resource)->output.format));
+}
+
+static void run_whole(Execution *execution, void *unused) {
+    (void)unused;
+    const RunRequest *request = execution->request;
+    Session *session = execution->session;
+    uint64_t start = clock_ns();
+    PlanRequest wanted = plan_request(session, request);
+    execution->plan = plan_job(execution->arena, &wanted);
+    check_printable(execution);
+    phase_end("plan", start);
+    if (session->options.checks && execution->plan->prints && !gpu_delivers_printf(session->gpu))
+        run_to_print(execution, &wanted);
+    execution_begin(execution, session->gpu);
+    start = clock_ns();
+    if (execution->plan->streamed)
+        run_stream(execution);
+    else
+        execution_steps(execution);
+    // Otherwise the first read waits for the steps, and rides in their last submission.
+    if (phases_are_recorded()) {
+        work_finish(execution->work);
+        start = phase_end("run the steps", start);
+    }
+    check_final_expectations(execution);
+    if (request->keep)
+        keep_snapshot(execution, request->keep);
+    if (request->against)
+        compare_with_snapshot(execution, request->against);
+    start = phase_end("check the expectations", start);
+    write_files(execution);
+    if (request->overrides->stream != STREAM_EACH)
+        print_results(execution, execution->scratch, execution->plan, NULL, false);
+    work_finish(execution->work);
+    phase_end("write the outputs", start);
+}
+
+Outcome run_job(Session *session, Arena *arena, const RunRequest *request) {
+    return execute_guarded(session, arena, request, run_whole, NULL);
+}

@@ -1,0 +1,52 @@
+// The one executor: run, test, batch, streams and benchmarks all replay a plan through it.
+#pragma once
+
+#include "vkrun/run.h"
+
+struct Session {
+    Arena *arena;
+    GpuOptions options;
+    Gpu *gpu;
+    Gpu *printer; // a second instance, for a validation layer that cannot both check and print
+    Shaders *shaders;
+    enum { LOOPS_UNKNOWN, LOOPS_PROBING, LOOPS_WHOLE, LOOPS_CAPPED } loops;
+};
+
+typedef struct {
+    Session *session;
+    const RunRequest *request;
+    Outcome *outcome;
+    Arena *arena;        // outlasts the run
+    Arena *device_arena; // the Work
+    Arena *scratch;      // one step
+    Plan *plan;
+    Work *work;
+    bool skips_expectations;
+    Map passed, failed; // expectations so far; each is reported once
+    size_t failures;
+} Execution;
+
+// Calls `body`, and puts any failure into the outcome.
+Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request, void (*body)(Execution *, void *), void *context);
+PlanRequest plan_request(Session *session, const RunRequest *request);
+Gpu *session_printer(Session *session);
+// Gives the planned job its memory and first contents.
+void execution_begin(Execution *execution, Gpu *gpu);
+void execution_load(Execution *execution, const Resource *resource);
+void execution_write(Execution *execution, const Resource *resource, const Values *values);
+void execution_steps(Execution *execution);
+
+void check_expectation(Execution *execution, Expectation *expectation);
+void check_final_expectations(Execution *execution);
+void keep_snapshot(Execution *execution, Snapshot *snapshot);
+void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);
+
+void write_files(Execution *execution);
+// Writes the resources that go to standard output. `bytes_of` gives each one's contents; if it is null they
+// come from the device.
+void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8_t *const *bytes_of, bool continues);
+static inline bool is_printed(const Resource *resource) {
+    return same_string(resource->output.path, "-");
+}
+
+void run_stream(Execution *execution);

@@ -1,0 +1,172 @@
+// --stream. One thread reads records, this one runs them, and a third writes the results, so that none of
+// the three waits while it has work. A record passes through all three in one of a few slots.
+#include "execution.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+enum { FEWEST_SLOTS = 3, MOST_SLOTS = 64 };
+#define SLOT_BUDGET (16 * MIB)
+
+typedef struct {
+    uint8_t *input;
+    uint64_t count;
+    const Plan *plan;
+    uint8_t **results; // by resource
+} Record;
+
+// Records before `passed` have been through the stage.
+typedef struct {
+    uint64_t passed;
+    bool ended;
+} Stage;
+
+typedef struct {
+    Execution *execution;
+    RecordReader *reader;
+    Arena *writer_scratch;
+    Record *slots;
+    uint64_t slot_count;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    Stage read, run, written;
+    bool has_failed;
+    Failure failure; // of the reader or the writer
+} Stream;
+
+// Waits until `stage` has passed more than `position` records; false if it never will.
+static bool await(Stream *stream, const Stage *stage, uint64_t position) {
+    pthread_mutex_lock(&stream->lock);
+    while (stage->passed <= position && !stage->ended && !stream->written.ended)
+        pthread_cond_wait(&stream->changed, &stream->lock);
+    bool is_there = stage->passed > position && !stream->written.ended;
+    pthread_mutex_unlock(&stream->lock);
+    return is_there;
+}
+
+static void advance(Stream *stream, Stage *stage, bool ends, const Failure *failure) {
+    pthread_mutex_lock(&stream->lock);
+    stage->passed += !ends;
+    stage->ended = ends;
+    if (failure && !stream->has_failed)
+        stream->failure = *failure;
+    stream->has_failed |= failure != NULL;
+    pthread_mutex_unlock(&stream->lock);
+    pthread_cond_broadcast(&stream->changed);
+}
+
+static void read_records(void *argument) {
+    Stream *stream = argument;
+    for (uint64_t next = 0; next < stream->slot_count || await(stream, &stream->written, next - stream->slot_count); next++) {
+        Record *record = &stream->slots[next % stream->slot_count];
+        record->count = records_next(stream->reader, record->input);
+        if (record->count == 0)
+            return;
+        advance(stream, &stream->read, false, NULL);
+    }
+}
+
+static void write_records(void *argument) {
+    Stream *stream = argument;
+    for (uint64_t next = 0; await(stream, &stream->run, next); next++) {
+        const Record *record = &stream->slots[next % stream->slot_count];
+        if (stream->execution->request->overrides->stream == STREAM_EACH)
+            print_results(stream->execution, stream->writer_scratch, record->plan, record->results, next > 0);
+        arena_reset(stream->writer_scratch);
+        advance(stream, &stream->written, false, NULL);
+    }
+}
+
+static void reader_thread(void *argument) {
+    Failure failure;
+    bool done = attempt(read_records, argument, &failure);
+    advance(argument, &((Stream *)argument)->read, true, done ? NULL : &failure);
+}
+
+static void writer_thread(void *argument) {
+    Failure failure;
+    bool done = attempt(write_records, argument, &failure);
+    advance(argument, &((Stream *)argument)->written, true, done ? NULL : &failure);
+}
+
+static bool is_printed_each_time(const Stream *stream, const Resource *resource) {
+    return is_printed(resource) && stream->execution->request->overrides->stream == STREAM_EACH;
+}
+
+static void make_slots(Stream *stream) {
+    Arena *arena = stream->execution->arena;
+    const Plan *plan = stream->execution->plan;
+    uint64_t size = plan->streamed->form.bytes;
+    EACH (resource, plan->resources)
+        size += is_printed_each_time(stream, *resource) ? (*resource)->form.bytes : 0;
+    stream->slot_count = MAX(FEWEST_SLOTS, MIN(SLOT_BUDGET / size, MOST_SLOTS));
+    stream->slots = NEW_ARRAY(arena, Record, stream->slot_count);
+    for (Record *record = stream->slots; record < stream->slots + stream->slot_count; record++) {
+        record->input = arena_alloc(arena, plan->streamed->form.bytes);
+        record->results = NEW_ARRAY(arena, uint8_t *, plan->resources.count);
+        EACH (resource, plan->resources)
+            if (is_printed_each_time(stream, *resource))
+                record->results[(*resource)->index] = arena_alloc(arena, (*resource)->form.bytes);
+    }
+}
+
+// All that follows from the record's length follows from planning again with the shorter one.
+static void shorten(Execution *execution, uint64_t count) {
+    PlanRequest wanted = plan_request(execution->session, execution->request);
+    wanted.short_record = count;
+    execution->plan = plan_job(execution->arena, &wanted);
+    work_adopt(execution->work, execution->plan);
+    plan_rehearse(execution->plan, false);
+}
+
+static void run_record(Stream *stream, Record *record) {
+    Execution *execution = stream->execution;
+    if (record->count != type_count(execution->plan->streamed->form.type))
+        shorten(execution, record->count);
+    const Resource *streamed = execution->plan->streamed;
+    Values values = {.form = streamed->form, .bytes = record->input};
+    execution_write(execution, streamed, &values);
+    execution_steps(execution);
+    record->plan = execution->plan;
+    EACH (resource, execution->plan->resources)
+        if (is_printed_each_time(stream, *resource))
+            work_read_into(execution->work, *resource, record->results[(*resource)->index]);
+}
+
+static void run_records(void *argument) {
+    Stream *stream = argument;
+    uint64_t bytes = 0;
+    for (uint64_t next = 0; await(stream, &stream->read, next); next++) {
+        run_record(stream, &stream->slots[next % stream->slot_count]);
+        advance(stream, &stream->run, false, NULL);
+        bytes += stream->execution->plan->streamed->form.bytes;
+        progress_show("%" PRIu64 " records, %" PRIu64 " MiB", next + 1, bytes / MIB);
+    }
+}
+
+void run_stream(Execution *execution) {
+    const Resource *streamed = execution->plan->streamed;
+    // After a failure the reader may wait on its input for ever, so its memory is never given back.
+    static Arena *reader_arena;
+    reader_arena = arena_new(NULL);
+    Stream *stream = NEW(execution->arena, Stream);
+    *stream = (Stream){.execution = execution, .reader = records_open(reader_arena, streamed->stream_source, &streamed->form),
+                       .writer_scratch = arena_new(execution->arena), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    make_slots(stream);
+    if (stdout_is_terminal() && execution->request->overrides->stream == STREAM_EACH)
+        progress_disable();
+    Task *reader = task_start(execution->arena, reader_thread, stream);
+    Task *writer = task_start(execution->arena, writer_thread, stream);
+    Failure failure;
+    bool ran = attempt(run_records, stream, &failure);
+    // Records that are finished are written, whatever became of the next.
+    advance(stream, &stream->run, true, ran ? NULL : &failure);
+    task_join(writer);
+    pthread_mutex_lock(&stream->lock);
+    bool has_failed = stream->has_failed;
+    pthread_mutex_unlock(&stream->lock);
+    if (has_failed)
+        fail_again(&stream->failure);
+    task_join(reader);
+    arena_free(reader_arena);
+}

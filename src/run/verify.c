@@ -1,0 +1,176 @@
+// Expectations, golden files, artifacts, and comparing one run with another.
+#include "execution.h"
+
+enum { MOST_REPORTED = 20 };
+
+// The report's first line becomes the message at the expectation's place.
+static void report_mismatch(Execution *execution, Span span, const char *lead, Text *report) {
+    Failure failure;
+    const char *details = strchr(text_string(report), '\n');
+    failure_set(&failure, STATUS_MISMATCH, span, "%s%.*s", lead, (int)(details - report->data), report->data);
+    failure_note(&failure, "%s", details + 1);
+    if (execution->failures++ < MOST_REPORTED)
+        outcome_add(execution->arena, execution->outcome, &failure);
+    else if (execution->failures == MOST_REPORTED + 1)
+        text_add(execution->outcome->message, "and more that are not shown\n");
+}
+
+static void keep_artifacts(Execution *execution, const Form *form, const uint8_t *got, const uint8_t *expected) {
+    Arena *scratch = execution->scratch;
+    if (!execution->request->artifacts || execution->failures > MOST_REPORTED)
+        return;
+    const char *stem = path_join(scratch, execution->request->artifacts, form->name);
+    if (execution->failures > 1)
+        stem = arena_printf(scratch, "%s-%zu", stem, execution->failures);
+    output_file(scratch, (Location){.format = FORMAT_NPY, .path = arena_printf(scratch, "%s.npy", stem)}, form, got);
+    // A picture has no room for plain integers beyond 16 bits.
+    Leaf leaf = form->type->leaf;
+    if (form_is_picture(form) && (scalar_is_float(leaf.scalar) || leaf.normalized || leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
+        output_file(scratch, (Location){.format = FORMAT_PNG, .path = arena_printf(scratch, "%s.png", stem)}, form, got);
+    if (form_is_picture(form) && expected)
+        output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), form, got, expected);
+    text_printf(execution->outcome->message, "  the result is kept in %s.npy\n", stem);
+}
+
+// Another resource as it is now, in the layout of the part that is compared.
+static const uint8_t *bytes_of_other(Execution *execution, const Expectation *expectation) {
+    const Form *own = &expectation->resource->form;
+    const Form *other = &expectation->equals->form;
+    const uint8_t *bytes = work_read(execution->work, execution->scratch, expectation->equals);
+    bool is_whole = other->type->scalars == own->type->scalars;
+    const Type *layout = is_whole ? own->type : expectation->values.form.type;
+    if (!type_same_layout(layout, other->type) || type_extent(layout) > other->bytes) {
+        uint8_t *converted = arena_alloc(execution->scratch, type_extent(layout));
+        values_convert(layout, converted, other->type, bytes, &(Blame){other->name, own->name, expectation->span});
+        bytes = converted;
+    }
+    return is_whole ? bytes + expectation->offset : bytes;
+}
+
+static Comparison comparison_of(Execution *execution, const Expectation *expectation, const uint8_t *result) {
+    Comparison comparison = {.type = expectation->values.form.type, .got = result + expectation->offset, .rule = &expectation->rule,
+                             .form = &expectation->resource->form, .first = expectation->first, .got_label = "got", .expected_label = "expected"};
+    if (expectation->equals) {
+        comparison.expected = bytes_of_other(execution, expectation);
+        comparison.expected_label = arena_printf(execution->scratch, "%s has", expectation->equals->form.name);
+    } else if (expectation->has_values) {
+        comparison.expected = values_bytes(execution->scratch, &expectation->values, &comparison.given);
+        expectation_check_count(expectation, comparison.given);
+    }
+    return comparison;
+}
+
+// Null if the golden file may be written.
+static const char *why_not_updated(Execution *execution, const Expectation *expectation, const Comparison *comparison) {
+    if (expectation->partial || (comparison && comparison->given))
+        return "it is for only a part of the resource";
+    Settings xfails = job_xfails(execution->scratch, execution->request->job);
+    if (xfail_reason(&xfails, execution->plan->device->name))
+        return "the job is expected to fail here";
+    if (map_find(execution->request->shared_files, path_identity(execution->scratch, expectation->golden.path)))
+        return "other tests or steps use it too";
+    return map_get(&execution->passed, (const void *)&expectation, sizeof(void *)) ? "it served an earlier turn of this loop" : NULL;
+}
+
+// False if that is not allowed.
+static bool update_golden(Execution *execution, Expectation *expectation, const Comparison *comparison, const uint8_t *result) {
+    const char *obstacle = why_not_updated(execution, expectation, comparison);
+    text_printf(execution->outcome->message, "%s %s%s%s\n", obstacle ? "not updated:" : "updated", expectation->golden.path, obstacle ? ", because " : "", obstacle ? obstacle : "");
+    if (obstacle)
+        return false;
+    Location destination = destination_of(expectation->golden);
+    output_check(&expectation->resource->form, destination);
+    output_file(execution->scratch, destination, &expectation->resource->form, result);
+    expectation_reload(execution->plan, expectation);
+    execution->outcome->updated = true;
+    return true;
+}
+
+void check_expectation(Execution *execution, Expectation *expectation) {
+    if (map_get(&execution->failed, (const void *)&expectation, sizeof(void *)))
+        return;
+    const uint8_t *result = work_read(execution->work, execution->scratch, expectation->resource);
+    bool may_update = execution->request->update && expectation->golden.path;
+    if (expectation->unusable && !update_golden(execution, expectation, NULL, result))
+        fail_again(expectation->unusable);
+    Text *report = text_new(execution->scratch);
+    Comparison comparison = comparison_of(execution, expectation, result);
+    bool holds = compare(execution->scratch, &comparison, report);
+    // A new file is checked like any other: bounds still apply, and a picture may not hold every digit.
+    if (!holds && may_update && update_golden(execution, expectation, &comparison, result)) {
+        report->size = 0;
+        comparison = comparison_of(execution, expectation, result);
+        holds = compare(execution->scratch, &comparison, report);
+    }
+    *map_slot(execution->arena, holds ? &execution->passed : &execution->failed, (const void *)&expectation, sizeof(void *)) = expectation;
+    if (holds)
+        return;
+    report_mismatch(execution, expectation->span, turn_of(execution->scratch, expectation->values.scope), report);
+    keep_artifacts(execution, &expectation->resource->form, result, expectation->partial ? NULL : comparison.expected);
+}
+
+void check_final_expectations(Execution *execution) {
+    EACH (expectation, execution->plan->final_expectations) {
+        check_expectation(execution, *expectation);
+        arena_reset(execution->scratch);
+    }
+}
+
+void keep_snapshot(Execution *execution, Snapshot *snapshot) {
+    snapshot->plan = execution->plan;
+    snapshot->bytes = NEW_ARRAY(execution->arena, const uint8_t *, execution->plan->resources.count);
+    EACH (resource, execution->plan->resources) {
+        if (!(*resource)->written)
+            continue;
+        uint8_t *bytes = arena_alloc(execution->arena, (*resource)->form.bytes);
+        work_read_into(execution->work, *resource, bytes);
+        snapshot->bytes[(*resource)->index] = bytes;
+    }
+}
+
+// Addresses differ from run to run; what they point to must not.
+static void translate_addresses(const Type *type, uint8_t *bytes, const AddressBook *from, const AddressBook *to) {
+    for (uint64_t index = 0; type->has_address && index < type->scalars; index++) {
+        Place place = type_place(type, index);
+        uint64_t address = place.leaf.scalar == SCALAR_ADDRESS ? leaf_load(place.leaf, bytes + place.offset).bits : 0;
+        const AddressRange *range = address ? address_range(from, address) : NULL;
+        if (range)
+            leaf_store(place.leaf, number_integer(to->items[range - from->items].address + address - range->address), bytes + place.offset);
+    }
+}
+
+// A resource with no expectation of its own borrows the job's widest tolerances, if it holds floats.
+static Rule tolerance_for(const Plan *plan, const Resource *resource) {
+    Rule rule = resource->expectation ? resource->expectation->rule : (Rule){0};
+    rule.has_min = rule.has_max = false;
+    if (resource->expectation || !type_has_only_floats(resource->form.type))
+        return rule;
+    EACH (other, plan->resources) {
+        const Rule *lent = (*other)->expectation && type_has_only_floats((*other)->form.type) ? &(*other)->expectation->rule : &rule;
+        rule = (Rule){.atol = MAX(rule.atol, lent->atol), .rtol = MAX(rule.rtol, lent->rtol), .ulp = MAX(rule.ulp, lent->ulp), .has_tolerance = true};
+    }
+    return rule;
+}
+
+void compare_with_snapshot(Execution *execution, const Snapshot *snapshot) {
+    EACH (item, execution->plan->resources) {
+        const Resource *resource = *item;
+        if (!resource->written)
+            continue;
+        const Form *earlier = &snapshot->plan->resources.items[resource->index]->form;
+        uint8_t *bytes = arena_alloc(execution->scratch, resource->form.bytes);
+        work_read_into(execution->work, resource, bytes);
+        translate_addresses(resource->form.type, bytes, resource->form.addresses, earlier->addresses);
+        if (!type_same_layout(earlier->type, resource->form.type))
+            fail(STATUS_MISMATCH, resource->span, "\"%s\" has another layout", resource->form.name);
+        Rule rule = tolerance_for(execution->plan, resource);
+        Comparison comparison = {.type = earlier->type, .got = bytes, .expected = snapshot->bytes[resource->index], .rule = &rule, .form = earlier,
+                                 .got_label = "got", .expected_label = snapshot->label};
+        Text *report = text_new(execution->scratch);
+        if (!compare(execution->scratch, &comparison, report)) {
+            report_mismatch(execution, resource->span, "", report);
+            keep_artifacts(execution, earlier, bytes, comparison.expected);
+        }
+        arena_reset(execution->scratch);
+    }
+}

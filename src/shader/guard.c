@@ -1,0 +1,180 @@
+// lavapipe 22.3 gives each invocation one budget of 65,535 turns for all its loops, and once that is spent
+// every loop runs once. This wraps the entry point, so that it does not matter how the shader returns:
+//
+//     mark(STARTED); main(); do n++; while (n < guard.turns); mark(n < guard.turns ? CUT : FINISHED);
+//
+// A driver may drop all that follows a loop without an exit; that shows as STARTED without FINISHED.
+#include "spirv.h"
+
+enum { SPIRV_1_3 = 0x10300, SPIRV_1_4 = 0x10400 };
+
+typedef struct {
+    Text *out;
+    uint32_t next_id;
+    uint32_t entry, void_type, function_type, uint_type, bool_type; // the module's own, or 0
+    uint32_t wrapper, variable, block, word_pointer, numbers;       // `numbers` + n is the constant n
+    uint32_t storage, binding;
+} Rewriter;
+
+static void emit_words(Rewriter *rewriter, SpvOp op, const uint32_t *operands, size_t count) {
+    uint32_t first = (uint32_t)(count + 1) << SpvWordCountShift | op;
+    text_append(rewriter->out, &first, sizeof first);
+    text_append(rewriter->out, operands, count * sizeof first);
+}
+#define EMIT(op, ...) emit_words(rewriter, SpvOp##op, (const uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
+
+static uint32_t new_ids(Rewriter *rewriter, uint32_t count) {
+    rewriter->next_id += count;
+    return rewriter->next_id - count;
+}
+
+static void find_existing(Rewriter *rewriter, const Module *module) {
+    EACH_INSTRUCTION (in, module->code, module->words) {
+        if (opcode(in) == SpvOpEntryPoint && in[1] == SpvExecutionModelGLCompute && same_string((const char *)(in + 3), module->entry))
+            rewriter->entry = in[2];
+        if (opcode(in) == SpvOpTypeInt && in[2] == 32 && in[3] == 0)
+            rewriter->uint_type = in[1];
+        if (opcode(in) == SpvOpTypeBool)
+            rewriter->bool_type = in[1];
+        if (opcode(in) == SpvOpFunction && in[2] == rewriter->entry) {
+            rewriter->void_type = in[1];
+            rewriter->function_type = in[4];
+        }
+    }
+}
+
+static void emit_decorations(Rewriter *rewriter) {
+    EMIT(Decorate, rewriter->block, rewriter->storage == SpvStorageClassUniform ? SpvDecorationBufferBlock : SpvDecorationBlock);
+    EMIT(MemberDecorate, rewriter->block, 0, SpvDecorationOffset, 0);
+    EMIT(Decorate, rewriter->block + 1, SpvDecorationArrayStride, 4);
+    EMIT(Decorate, rewriter->variable, SpvDecorationDescriptorSet, 0);
+    EMIT(Decorate, rewriter->variable, SpvDecorationBinding, rewriter->binding);
+}
+
+static void emit_globals(Rewriter *rewriter) {
+    if (!rewriter->uint_type) {
+        rewriter->uint_type = new_ids(rewriter, 1);
+        EMIT(TypeInt, rewriter->uint_type, 32, 0);
+    }
+    if (!rewriter->bool_type) {
+        rewriter->bool_type = new_ids(rewriter, 1);
+        EMIT(TypeBool, rewriter->bool_type);
+    }
+    for (uint32_t number = 0; number <= GUARD_WORDS; number++)
+        EMIT(Constant, rewriter->uint_type, rewriter->numbers + number, number);
+    uint32_t block_pointer = new_ids(rewriter, 1);
+    EMIT(TypeArray, rewriter->block + 1, rewriter->uint_type, rewriter->numbers + GUARD_WORDS);
+    EMIT(TypeStruct, rewriter->block, rewriter->block + 1);
+    EMIT(TypePointer, block_pointer, rewriter->storage, rewriter->block);
+    EMIT(TypePointer, rewriter->word_pointer, rewriter->storage, rewriter->uint_type);
+    EMIT(Variable, block_pointer, rewriter->variable, rewriter->storage);
+}
+
+// Gives the id of the word's value; the id before it is the pointer to the word.
+static uint32_t emit_load(Rewriter *rewriter, uint32_t word) {
+    uint32_t pointer = new_ids(rewriter, 2);
+    EMIT(AccessChain, rewriter->word_pointer, pointer, rewriter->variable, rewriter->numbers, rewriter->numbers + word);
+    EMIT(Load, rewriter->uint_type, pointer + 1, pointer);
+    return pointer + 1;
+}
+
+// Stores only the first time, so that threads do not fight over the word. Gives the block that follows.
+static uint32_t emit_mark(Rewriter *rewriter, uint32_t word) {
+    uint32_t value = emit_load(rewriter, word);
+    uint32_t unset = new_ids(rewriter, 3);
+    uint32_t store = unset + 1;
+    uint32_t after = unset + 2;
+    EMIT(IEqual, rewriter->bool_type, unset, value, rewriter->numbers);
+    EMIT(SelectionMerge, after, 0);
+    EMIT(BranchConditional, unset, store, after);
+    EMIT(Label, store);
+    EMIT(Store, value - 1, rewriter->numbers + 1);
+    EMIT(Branch, after);
+    EMIT(Label, after);
+    return after;
+}
+
+// Gives the id of a boolean that is true if the loop ended early.
+static uint32_t emit_test_loop(Rewriter *rewriter, uint32_t current_block) {
+    uint32_t turns = emit_load(rewriter, GUARD_TURNS);
+    uint32_t loop = new_ids(rewriter, 5);
+    uint32_t after = loop + 1;
+    uint32_t before_turn = loop + 2;
+    uint32_t after_turn = loop + 3;
+    uint32_t goes_on = loop + 4;
+    uint32_t cut = new_ids(rewriter, 1);
+    EMIT(Branch, loop);
+    EMIT(Label, loop);
+    EMIT(Phi, rewriter->uint_type, before_turn, rewriter->numbers, current_block, after_turn, loop);
+    EMIT(IAdd, rewriter->uint_type, after_turn, before_turn, rewriter->numbers + 1);
+    EMIT(ULessThan, rewriter->bool_type, goes_on, after_turn, turns);
+    EMIT(LoopMerge, after, loop, SpvLoopControlDontUnrollMask);
+    EMIT(BranchConditional, goes_on, loop, after);
+    EMIT(Label, after);
+    // Not `goes_on` again, which a compiler knows to be false here.
+    EMIT(IEqual, rewriter->bool_type, cut, after_turn, rewriter->numbers + 1);
+    return cut;
+}
+
+static void emit_wrapper(Rewriter *rewriter) {
+    uint32_t ids = new_ids(rewriter, 4);
+    uint32_t report = ids + 2;
+    uint32_t end = ids + 3;
+    EMIT(Function, rewriter->void_type, rewriter->wrapper, 0, rewriter->function_type);
+    EMIT(Label, ids);
+    uint32_t block = emit_mark(rewriter, GUARD_STARTED);
+    EMIT(FunctionCall, rewriter->void_type, ids + 1, rewriter->entry);
+    uint32_t cut = emit_test_loop(rewriter, block);
+    EMIT(SelectionMerge, end, 0);
+    EMIT(BranchConditional, cut, report, end);
+    EMIT(Label, report);
+    emit_mark(rewriter, GUARD_CUT);
+    EMIT(Branch, end);
+    EMIT(Label, end);
+    emit_mark(rewriter, GUARD_FINISHED);
+    emit_words(rewriter, SpvOpReturn, NULL, 0);
+    emit_words(rewriter, SpvOpFunctionEnd, NULL, 0);
+}
+
+static void copy_instruction(Rewriter *rewriter, Instruction in, uint32_t version) {
+    size_t start = rewriter->out->size;
+    text_append(rewriter->out, in, 4 * (size_t)word_count(in));
+    bool is_entry = opcode(in) == SpvOpEntryPoint && in[2] == rewriter->entry;
+    bool is_mode = (opcode(in) == SpvOpExecutionMode || opcode(in) == SpvOpExecutionModeId) && in[1] == rewriter->entry;
+    // From 1.4 on, an entry point lists every global variable that it uses.
+    bool lists_variable = is_entry && version >= SPIRV_1_4;
+    if (lists_variable)
+        text_append(rewriter->out, &rewriter->variable, 4);
+    uint32_t *copy = (uint32_t *)(rewriter->out->data + start);
+    copy[0] += (uint32_t)lists_variable << SpvWordCountShift;
+    if (is_entry || is_mode)
+        copy[is_entry ? 2 : 1] = rewriter->wrapper;
+}
+
+Blob module_with_guard(Arena *arena, const Module *module, uint32_t binding) {
+    uint32_t version = module->code[1];
+    Rewriter rewriter = {.out = text_new(arena), .next_id = module->code[3], .binding = binding,
+                         .storage = version >= SPIRV_1_3 ? SpvStorageClassStorageBuffer : SpvStorageClassUniform};
+    find_existing(&rewriter, module);
+    rewriter.wrapper = new_ids(&rewriter, 1);
+    rewriter.variable = new_ids(&rewriter, 1);
+    rewriter.block = new_ids(&rewriter, 2);
+    rewriter.word_pointer = new_ids(&rewriter, 1);
+    rewriter.numbers = new_ids(&rewriter, GUARD_WORDS + 1);
+    text_append(rewriter.out, module->code, 4 * (size_t)HEADER_WORDS);
+    bool decorated = false;
+    bool declared = false;
+    EACH_INSTRUCTION (in, module->code, module->words) {
+        bool ends_annotations = opcode(in) == SpvOpLine || (opcode(in) >= SpvOpTypeVoid && opcode(in) <= SpvOpTypeForwardPointer);
+        if (ends_annotations && !decorated)
+            emit_decorations(&rewriter);
+        if (opcode(in) == SpvOpFunction && !declared)
+            emit_globals(&rewriter);
+        decorated |= ends_annotations;
+        declared |= opcode(in) == SpvOpFunction;
+        copy_instruction(&rewriter, in, version);
+    }
+    emit_wrapper(&rewriter);
+    ((uint32_t *)rewriter.out->data)[3] = rewriter.next_id;
+    return (Blob){.data = (const uint8_t *)rewriter.out->data, .size = rewriter.out->size};
+}

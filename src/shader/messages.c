@@ -1,0 +1,103 @@
+// The compiler's errors, pointed at the real file and line.
+#include "spirv.h"
+
+#include <stdlib.h>
+
+enum { MOST_SHOWN = 10 };
+
+typedef struct {
+    const char *file, *text;
+    size_t line; // 0 if none is given
+} Message;
+
+// A line reads "FILE:LINE: error: TEXT" or "FILE: error: TEXT".
+static bool parse_message(char *line, Message *message) {
+    static const char separator[] = ": error: ";
+    char *end = strstr(line, separator);
+    if (!end || strstr(line, "compilation terminated"))
+        return false;
+    *end = '\0';
+    *message = (Message){line, end + strlen(separator), 0};
+    char *colon = strrchr(line, ':');
+    if (colon && is_digit(colon[1])) {
+        *colon = '\0';
+        message->line = strtoul(colon + 1, NULL, 10);
+    }
+    message->text += starts_with(message->text, "'' : ") ? strlen("'' : ") : 0;
+    message->text += strspn(message->text, " ");
+    return true;
+}
+
+// glslang gives no column, but starts most messages with the token in quotes.
+static Span at_token(Span line, const char *line_end, const Message *message) {
+    const char *start = line.source->text + line.offset;
+    const char *close = *message->text == '\'' ? strchr(message->text + 1, '\'') : NULL;
+    size_t length = close ? (size_t)(close - message->text - 1) : 0;
+    for (const char *at = start; length && (at = memmem(at, (size_t)(line_end - at), message->text + 1, length)); at++)
+        if (at == start || !is_word_character(at[-1]) || !is_word_character(*at))
+            return (Span){line.source, (size_t)(at - line.source->text)};
+    while (start < line_end && is_space(*start))
+        start++;
+    return (Span){line.source, (size_t)(start - line.source->text)};
+}
+
+static Span span_in_file(const Source *source, const Message *message) {
+    const char *start = source->text;
+    const char *end = source->text + source->size;
+    const char *newline = memchr(start, '\n', source->size);
+    for (size_t line = 1; newline && line < message->line; line++) {
+        start = newline + 1;
+        newline = memchr(start, '\n', (size_t)(end - start));
+    }
+    return at_token((Span){source, (size_t)(start - source->text)}, newline ? newline : end, message);
+}
+
+// Inline source lies in the job as strings, in which a line ends with the two characters \n.
+static Span span_in_job(const Json *source, const Message *message) {
+    size_t line = 1;
+    for (size_t index = 0; index < json_loose_count(source); index++) {
+        Span span = json_loose_at(source, index)->span;
+        const char *start = span.source->text + span.offset + 1;
+        for (const char *c = start;; c += *c == '\\' ? 2 : 1) {
+            if (*c != '"' && !starts_with(c, "\\n"))
+                continue;
+            if (line++ == message->line)
+                return at_token((Span){span.source, (size_t)(start - span.source->text)}, c, message);
+            if (*c == '"')
+                break;
+            start = c + 2;
+        }
+    }
+    return source->span;
+}
+
+static Span span_of(Arena *arena, const ShaderRequest *request, const Source *source, const Message *message) {
+    Blob file;
+    if (same_string(message->file, INLINE_NAME))
+        return span_in_job(request->source, message);
+    if (same_string(message->file, source->name))
+        return span_in_file(source, message);
+    if (message->line && file_try_read(arena, message->file, SHADER_MAX_BYTES, &file))
+        return span_in_file(source_of(arena, message->file, file.data, file.size), message);
+    return request->span;
+}
+
+void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source, const char *messages) {
+    Failure all;
+    Failure one;
+    size_t shown = 0;
+    char *rest = NULL;
+    for (char *line = strtok_r(arena_strdup(arena, messages), "\n", &rest); line && shown < MOST_SHOWN; line = strtok_r(NULL, "\n", &rest)) {
+        Message message;
+        if (!parse_message(line, &message))
+            continue;
+        bool is_inline = same_string(message.file, INLINE_NAME) && message.line;
+        failure_set(shown ? &one : &all, STATUS_INPUT, span_of(arena, request, source, &message), "%s%s", message.text,
+                    is_inline ? arena_printf(arena, " (line %zu of the source)", message.line) : "");
+        if (shown++)
+            failure_note(&all, "%s", one.message);
+    }
+    if (!shown)
+        refuse(request->span, "%s does not compile: %s", request_name(request), messages);
+    fail_again(&all);
+}

@@ -1,0 +1,88 @@
+// What a module asks of a device. A capability often leaves open which feature it takes, as with atomics
+// on buffers or on shared memory; the instructions settle that.
+#include "spirv.h"
+
+static void need(Arena *arena, Module *module, const char *feature) {
+    if (!strings_contain(&module->features, feature))
+        *APPEND(arena, module->features) = feature;
+}
+
+static void need_for_atomic(Arena *arena, Module *module, uint32_t pointer, const char *operation) {
+    const Spirv *spirv = module->spirv;
+    uint32_t storage = spirv_definition(spirv, spirv->ids[pointer].type)[2];
+    const char *place = storage == SpvStorageClassWorkgroup ? "Shared" : "Buffer";
+    place = storage == SpvStorageClassImage ? "Image" : place;
+    Scalar scalar = SCALAR_U32;
+    if (!spirv_scalar(spirv, spirv_pointee(spirv, pointer), &scalar))
+        return;
+    unsigned bits = 8U * leaf_of(scalar).size;
+    if (scalar_is_float(scalar))
+        need(arena, module, arena_printf(arena, "shader%sFloat%uAtomic%s", place, bits, operation));
+    else if (bits == 64)
+        need(arena, module, arena_printf(arena, "shader%sInt64Atomics", place));
+}
+
+static void need_for_mode(Arena *arena, Module *module, Instruction mode) {
+    static const char *const float_controls[] = {"DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve", "RoundingModeRTE", "RoundingModeRTZ"};
+    uint32_t control = mode[2] - SpvExecutionModeDenormPreserve;
+    if (mode[2] == SpvExecutionModeLocalSizeId)
+        need(arena, module, "maintenance4");
+    else if (mode[2] == SpvExecutionModeSubgroupUniformControlFlowKHR)
+        need(arena, module, "shaderSubgroupUniformControlFlow");
+    else if (control < COUNT_OF(float_controls))
+        need(arena, module, arena_printf(arena, "shader%sFloat%u", float_controls[control], mode[3]));
+}
+
+// Follows loads and indexing back to a variable. A function's parameter ends the trail.
+static uint32_t origin_of(const Spirv *spirv, uint32_t id) {
+    for (Instruction in = spirv_definition(spirv, id); opcode(in) == SpvOpLoad || opcode(in) == SpvOpAccessChain || opcode(in) == SpvOpCopyObject; in = spirv_definition(spirv, id))
+        id = in[3];
+    return id;
+}
+
+static void note_pair(Arena *arena, Module *module, Instruction in) {
+    SampledPair pair = {origin_of(module->spirv, in[3]), origin_of(module->spirv, in[4])};
+    EACH (known, module->sampled_pairs)
+        if (known->image == pair.image && known->sampler == pair.sampler)
+            return;
+    *APPEND(arena, module->sampled_pairs) = pair;
+}
+
+static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
+    switch (opcode(in)) {
+    case SpvOpCapability:
+        *APPEND(arena, module->capabilities) = in[1];
+        module->follows_addresses |= in[1] == SpvCapabilityPhysicalStorageBufferAddresses;
+        module->reads_without_format |= in[1] == SpvCapabilityStorageImageReadWithoutFormat;
+        module->writes_without_format |= in[1] == SpvCapabilityStorageImageWriteWithoutFormat;
+        break;
+    case SpvOpSampledImage: note_pair(arena, module, in); break;
+    case SpvOpExtension: *APPEND(arena, module->spirv_extensions) = (const char *)(in + 1); break;
+    case SpvOpExtInstImport: module->prints |= same_string((const char *)(in + 2), "NonSemantic.DebugPrintf"); break;
+    case SpvOpLoopMerge: module->has_loops = true; break;
+    case SpvOpAtomicStore: need_for_atomic(arena, module, in[1], "s"); break;
+    case SpvOpAtomicFAddEXT: need_for_atomic(arena, module, in[3], "Add"); break;
+    case SpvOpAtomicFMinEXT:
+    case SpvOpAtomicFMaxEXT: need_for_atomic(arena, module, in[3], "MinMax"); break;
+    case SpvOpReadClockKHR:
+        need(arena, module, constant_default(module->spirv, in[3]).bits == SpvScopeSubgroup ? "shaderSubgroupClock" : "shaderDeviceClock");
+        break;
+    case SpvOpVariable:
+        if (in[3] == SpvStorageClassWorkgroup && word_count(in) > 4)
+            need(arena, module, "shaderZeroInitializeWorkgroupMemory");
+        break;
+    default:
+        if (opcode(in) >= SpvOpAtomicLoad && opcode(in) <= SpvOpAtomicXor)
+            need_for_atomic(arena, module, in[3], "s");
+    }
+}
+
+void reflect_needs(Arena *arena, Module *module) {
+    const Spirv *spirv = module->spirv;
+    module->vulkan_minor = spirv_vulkan_minor(spirv->code);
+    EACH_INSTRUCTION (in, spirv->code, spirv->words)
+        need_for_instruction(arena, module, in);
+    EACH (mode, spirv->modes)
+        if ((*mode)[1] == spirv->entry[2])
+            need_for_mode(arena, module, *mode);
+}

@@ -1,0 +1,179 @@
+// The supervisor's side of the workers.
+#include "pool.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_WORKERS = 256, PATIENCE_MS = 100 };
+
+typedef struct {
+    pid_t pid; // 0 while there is no process
+    int socket;
+    bool busy;
+    size_t ticket;
+    uint64_t started_ns;
+    char *last_words; // shared with the process, for its crash handler
+} Worker;
+
+struct Pool {
+    Arena *arena;
+    GpuOptions gpu;
+    Serve *serve;
+    const void *context;
+    size_t size;
+    bool chooses_size;
+    Worker workers[MOST_WORKERS];
+    const char *device;
+    Text *parts;
+};
+
+static void close_pool(void *pool) {
+    pool_close(pool);
+}
+
+Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve, const void *context) {
+    Pool *pool = NEW(arena, Pool);
+    *pool = (Pool){.arena = arena, .gpu = *gpu, .serve = serve, .context = context, .size = MIN(MAX(workers, 1), MOST_WORKERS), .chooses_size = workers == 0, .parts = text_new(arena)};
+    // A parent that ignores this signal would leave nothing to wait for.
+    signal(SIGCHLD, SIG_DFL);
+    arena_defer(arena, close_pool, pool);
+    return pool;
+}
+
+static size_t busy_workers(const Pool *pool) {
+    size_t busy = 0;
+    for (size_t index = 0; index < pool->size; index++)
+        busy += pool->workers[index].busy;
+    return busy;
+}
+
+bool pool_has_room(const Pool *pool) {
+    return busy_workers(pool) < pool->size;
+}
+
+bool pool_is_busy(const Pool *pool) {
+    return busy_workers(pool) > 0;
+}
+
+const char *pool_device(const Pool *pool) {
+    return pool->device;
+}
+
+static void start_worker(Pool *pool, Worker *worker) {
+    int sockets[2];
+    if (!worker->last_words)
+        worker->last_words = mmap(NULL, MESSAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (worker->last_words == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 || (worker->pid = fork()) < 0) {
+        *worker = (Worker){0};
+        fail(STATUS_RUN, NOWHERE, "cannot start a worker: %s", strerror(errno));
+    }
+    worker->socket = sockets[0];
+    if (worker->pid == 0) {
+        for (const Worker *other = pool->workers; other < pool->workers + pool->size; other++)
+            if (other->pid || other == worker)
+                close(other->socket);
+        *worker->last_words = '\0';
+        worker_main(sockets[1], worker->last_words, &pool->gpu, pool->serve, pool->context);
+    }
+    close(sockets[1]);
+}
+
+void pool_warm_up(Pool *pool) {
+    start_worker(pool, pool->workers);
+}
+
+// Gives the wait status.
+static int reap(Worker *worker) {
+    int status = 0;
+    close(worker->socket);
+    while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR) {}
+    worker->pid = 0;
+    return status;
+}
+
+void pool_submit(Pool *pool, size_t ticket, Blob request) {
+    Worker *worker = pool->workers;
+    while (worker->busy)
+        worker++;
+    if (!worker->pid)
+        start_worker(pool, worker);
+    worker->busy = true;
+    worker->ticket = ticket;
+    worker->started_ns = clock_ns();
+    // If the worker has died, pool_wait finds that out.
+    if (write_fully(worker->socket, &request.size, sizeof request.size))
+        write_fully(worker->socket, request.data, request.size);
+}
+
+static bool report_death(Worker *worker, Reply *reply) {
+    int status = reap(worker);
+    if (!*worker->last_words)
+        snprintf(worker->last_words, MESSAGE_SIZE, "vkrun: error: the worker ended without an answer: %s\n", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    *reply = (Reply){.ticket = worker->ticket, .status = STATUS_RUN, .seconds = (double)(clock_ns() - worker->started_ns) / 1e9, .file = "", .message = worker->last_words, .printed = ""};
+    bool was_busy = worker->busy;
+    worker->busy = false;
+    return was_busy;
+}
+
+// Opening a GPU is slow and happens one process at a time, while a CPU driver leaves cores idle on small jobs.
+static void note_device(Pool *pool, const Frame *frame, const char *name) {
+    if (pool->device)
+        return;
+    pool->device = arena_strdup(pool->arena, name);
+    if (pool->chooses_size && frame->is_cpu)
+        pool->size = MIN(platform_cores(), MOST_WORKERS);
+}
+
+// False if what came is no reply.
+static bool receive(Pool *pool, Worker *worker, Reply *reply) {
+    Frame frame;
+    if (read_fully(worker->socket, &frame, sizeof frame) != sizeof frame)
+        return report_death(worker, reply);
+    size_t size = frame.sizes[PART_FILE] + frame.sizes[PART_MESSAGE] + frame.sizes[PART_PRINTED];
+    char *file = text_reserve(pool->parts, size);
+    if (read_fully(worker->socket, file, size) != size)
+        return report_death(worker, reply);
+    const char *message = file + frame.sizes[PART_FILE];
+    if (frame.is_greeting) {
+        note_device(pool, &frame, message);
+        return false;
+    }
+    *reply = (Reply){worker->ticket, frame.status, frame.has_no_device, frame.seconds, frame.line, file, message, message + frame.sizes[PART_MESSAGE]};
+    worker->busy = false;
+    if (frame.is_last)
+        reap(worker);
+    return true;
+}
+
+PoolEvent pool_wait(Pool *pool, int input, Reply *reply) {
+    struct pollfd waits[MOST_WORKERS + 1];
+    size_t count = pool->size;
+    for (size_t index = 0; index < count; index++)
+        waits[index] = (struct pollfd){pool->workers[index].pid ? pool->workers[index].socket : -1, POLLIN, 0};
+    waits[count] = (struct pollfd){input, POLLIN, 0};
+    if (poll(waits, count + 1, PATIENCE_MS) <= 0 || interruption())
+        return POOL_NOTHING;
+    for (size_t index = 0; index < count; index++)
+        if (waits[index].revents && receive(pool, &pool->workers[index], reply))
+            return POOL_REPLY;
+    return waits[count].revents ? POOL_INPUT : POOL_NOTHING;
+}
+
+void pool_close(Pool *pool) {
+    Worker *end = pool->workers + pool->size;
+    for (Worker *worker = pool->workers; worker < end; worker++) {
+        if (worker->pid && (worker->busy || interruption()))
+            kill(worker->pid, SIGTERM);
+        if (worker->pid)
+            shutdown(worker->socket, SHUT_WR);
+    }
+    for (Worker *worker = pool->workers; worker < end; worker++)
+        if (worker->pid)
+            reap(worker);
+}

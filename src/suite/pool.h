@@ -1,0 +1,56 @@
+// Worker processes, each with its own open device, and the messages to and from them.
+#pragma once
+
+#include "vkrun/suite.h"
+
+#include <sys/types.h>
+
+// What a worker has to answer with.
+typedef struct {
+    Arena *arena; // for the life of the worker
+    Session *session;
+    Session *second; // for --against
+} Workshop;
+
+// Runs in a worker. It may fail, and then that is the outcome.
+typedef void Serve(const void *context, Workshop *workshop, Arena *arena, Blob request, Outcome *outcome, Text *printed);
+
+typedef struct {
+    size_t ticket;
+    Status status;
+    bool has_no_device;
+    double seconds;
+    size_t line;
+    const char *file, *message, *printed; // until the next pool_wait
+} Reply;
+
+typedef struct Pool Pool;
+// With `workers` 0, there is one for a GPU and one a core for a CPU device.
+Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve, const void *context);
+bool pool_has_room(const Pool *pool);
+bool pool_is_busy(const Pool *pool);
+// Starts a worker ahead of the first request, so that its device opens meanwhile.
+void pool_warm_up(Pool *pool);
+void pool_submit(Pool *pool, size_t ticket, Blob request);
+typedef enum { POOL_REPLY, POOL_INPUT, POOL_NOTHING } PoolEvent;
+// Waits a short while for a reply, or for `input` to be readable, if that is not negative.
+PoolEvent pool_wait(Pool *pool, int input, Reply *reply);
+// Null until a worker has chosen it.
+const char *pool_device(const Pool *pool);
+// Ends every worker; those that are busy at once.
+void pool_close(Pool *pool);
+
+// ---- Between pool.c and worker.c
+
+enum { PART_FILE, PART_MESSAGE, PART_PRINTED, PARTS };
+
+// Comes before the parts of each message from a worker. A greeting has the device's name as its message.
+typedef struct {
+    bool is_greeting, is_cpu, has_no_device, is_last;
+    Status status;
+    double seconds;
+    size_t line;
+    size_t sizes[PARTS];
+} Frame;
+
+_Noreturn void worker_main(int socket, char *last_words, const GpuOptions *gpu, Serve *serve, const void *context);
