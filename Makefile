@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion
 # Contraction would change the last bit of `random` and of formulas from one processor to the next.
 OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
-	-ffp-contract=off -ftree-vectorize $(WARNINGS) $(VARIANT_FLAGS)
+	-ffp-contract=off -ftree-vectorize -fno-tree-slp-vectorize $(WARNINGS) $(VARIANT_FLAGS)
 SOURCES := $(wildcard src/*/*.c src/*/*.cpp)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 
@@ -31,3 +31,14 @@ $(BUILD)/%.cpp.o: %.cpp
 
 $(BUILD)/vkrun: $(OBJECTS)
 	$(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
+
+$(BUILD)/tests/%: tests/bench/%.c
+	@mkdir -p $(@D)
+	$(CC) $(OWN_FLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@ -Wl,--as-needed $(PACKAGE_LIBS)
+
+$(BUILD)/tests/%: tests/tools/%.c
+	@mkdir -p $(@D)
+	$(CC) $(OWN_FLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+bench: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,floor peak stb_png)
+	$(PYTHON) -B tests/bench/main.py $(BUILD) $(WORKLOADS)

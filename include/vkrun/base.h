@@ -207,6 +207,8 @@ size_t read_some(int fd, void *into, size_t size);
 size_t read_fully(int fd, void *into, size_t size);
 bool write_fully(int fd, const void *data, size_t size);
 Blob blob_slice(Blob blob, size_t offset, size_t size);
+// Takes the pages of a mapped file out of this process; they come back if they are read again.
+void blob_release(Blob blob);
 void blob_copy(Blob blob, void *into);
 
 const char *path_folder(Arena *arena, const char *path);
@@ -249,6 +251,7 @@ void cache_put(Hash key, const void *data, size_t size);
 void parallel_for(uint64_t count, uint64_t grain, void (*body)(void *, uint64_t first, uint64_t count), void *context);
 
 typedef struct Task Task;
+// The end of the arena waits for the task.
 Task *task_start(Arena *arena, void (*body)(void *), void *context);
 // Waits for the task, and gives its failure or null. May be called again.
 const Failure *task_join(Task *task);

@@ -159,6 +159,7 @@ typedef struct {
     const Type *type;
     const uint8_t *got;
     const uint8_t *expected; // null where there are only bounds
+    const Blob *expected_file; // if `expected` is that; else null
     const uint8_t *given;    // null, or a byte for each scalar that says whether to compare it
     const Rule *rule;
     const Form *form; // the whole resource, for paths

@@ -96,6 +96,9 @@ Leaf leaf_of(Scalar scalar);
 Number leaf_load(Leaf leaf, const uint8_t *place);
 // False if the value does not fit.
 bool leaf_store(Leaf leaf, Number value, uint8_t *place);
+// The quick way for plain numbers in bulk. Stores the one that the text starts with, and gives its length;
+// or gives 0, and leaves it to number_parse to say whether anything is wrong.
+size_t number_read_into(const char *text, size_t size, Leaf leaf, uint8_t *place);
 Integer leaf_lowest(Leaf leaf);
 Integer leaf_highest(Leaf leaf);
 // Numbers a type's values in order, so that neighbours differ by one; 0 and -0 are both 0.
@@ -168,6 +171,7 @@ const Type *type_packed(Arena *arena, const Type *type);
 // The lengths of the nested lists down to the first scalar or struct, which is returned.
 const Type *type_dims(const Type *type, Shape *shape);
 const Type *type_member(const Type *type, const char *name);
+bool type_has_only(const Type *type, bool (*holds)(Leaf));
 bool type_has_only_floats(const Type *type);
 bool type_is_gapless(const Type *type);
 
@@ -207,6 +211,8 @@ static inline Place type_place(const Type *type, uint64_t index) {
 // Both are multiples of 3 and 4, so that the channels of one packed texel stay together.
 enum { VALUE_BLOCK = 768, VALUE_GRAIN = 256 * VALUE_BLOCK };
 void values_get(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, Number *values);
+// Copies the scalars of a type that has only 32-bit floats, and gives the copy.
+const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, float *floats);
 // Gives the position of the first value that does not fit, or `count`.
 uint64_t values_put(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values);
 // Like values_put, but refuses a value that does not fit, naming `origin` and the scalar of `name`.

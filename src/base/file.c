@@ -139,6 +139,12 @@ Blob blob_slice(Blob blob, size_t offset, size_t size) {
     return (Blob){blob.data + offset, size, blob.fd, blob.fd_offset + offset};
 }
 
+void blob_release(Blob blob) {
+    size_t into_page = (uintptr_t)blob.data % (size_t)sysconf(_SC_PAGESIZE);
+    if (blob.fd > 0 && blob.size)
+        madvise((void *)(blob.data - into_page), blob.size + into_page, MADV_DONTNEED);
+}
+
 typedef struct {
     Blob from;
     uint8_t *into;

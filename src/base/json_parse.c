@@ -6,7 +6,7 @@
 #include <cJSON.h>
 #include <string.h>
 
-enum { LONG_ARRAY = 256 };
+enum { LONG_ARRAY = 256, PLAIN_MEMBERS = 8 };
 
 typedef struct JsonDocument {
     Arena *arena;
@@ -37,8 +37,11 @@ static size_t skip_space(const char *text, size_t position) {
     return position;
 }
 
+// A number or a literal runs up to the next white space or punctuation.
 static size_t skip_token(const char *text, size_t position) {
-    while (is_word_character(text[position]) || text[position] == '.' || text[position] == '-' || text[position] == '+')
+    static const bool ends[UINT8_MAX + 1] = {['\0'] = true, ['\t'] = true, ['\n'] = true, ['\r'] = true, [' '] = true, ['"'] = true,
+                                             [','] = true, [':'] = true, ['['] = true, [']'] = true, ['{'] = true, ['}'] = true};
+    while (!ends[(uint8_t)text[position]])
         position++;
     return position;
 }
@@ -106,6 +109,13 @@ static void scrub(Document *document) {
         refuse(span_at(document, position), "this is not text; save it as UTF-8");
 }
 
+static size_t count_commas(const char *text, size_t size) {
+    size_t count = 0;
+    for (size_t index = 0; index < size; index++)
+        count += text[index] == ',';
+    return count;
+}
+
 // Finds the end and length of the array or object at `open`, and notes the outermost long arrays in it.
 // One that is never closed ends with the text, and is left for cJSON to refuse.
 static Brackets measure(const Document *document, size_t open, Parser *notes) {
@@ -120,8 +130,9 @@ static Brackets measure(const Document *document, size_t open, Parser *notes) {
             position = measure(document, position, notes).close;
             position += text[position] != '\0';
         } else {
-            brackets.count += c == ',';
-            position++;
+            size_t plain = strcspn(text + position, "\"[]{}");
+            brackets.count += count_commas(text + position, plain);
+            position += plain;
         }
     }
     brackets.close = position;
@@ -136,7 +147,7 @@ static bool is_non_finite(const char *text) {
     return starts_with(text, "NaN") || starts_with(text, "Infinity") || starts_with(text, "-Infinity");
 }
 
-static bool starts_number(const char *text) {
+static inline bool starts_number(const char *text) {
     return is_digit(*text) || (*text == '-' && is_digit(text[1])) || is_non_finite(text);
 }
 
@@ -295,27 +306,66 @@ const Json *json_parse(Arena *arena, const Source *source) {
     return json;
 }
 
+// False for anything but a number, or a list, which is left unparsed.
+static inline bool read_plain_value(Document *document, size_t *position, Json *value) {
+    if (starts_number(document->text + *position)) {
+        size_t start = *position;
+        *position = skip_token(document->text, start);
+        *value = (Json){.kind = JSON_NUMBER, .count = *position - start, .text = document->text + start, .span = {document->source, start}};
+        return true;
+    }
+    if (document->text[*position] != '[')
+        return false;
+    Brackets brackets = measure(document, *position, NULL);
+    if (document->text[brackets.close] != ']')
+        refuse_syntax(document, brackets.close);
+    *value = unparsed_array(document, brackets);
+    *position = brackets.close + 1;
+    return true;
+}
+
+static bool read_plain_member(Document *document, Arena *arena, size_t *position, Json *object) {
+    const char *text = document->text;
+    size_t key = skip_space(text, *position + 1);
+    size_t length = text[key] == '"' ? identifier_length(text + key + 1) : 0;
+    if (!length || text[key + 1 + length] != '"' || text[key + 2 + length] != ':')
+        return false;
+    const char *name = arena_copy(arena, text + key + 1, length);
+    Json *member = &object->items[object->count];
+    *position = skip_space(text, key + 3 + length);
+    if (json_get(object, name) || !read_plain_value(document, position, member))
+        return false;
+    member->key = name;
+    member->key_span = span_at(document, key);
+    object->count++;
+    *position = skip_space(text, *position);
+    return true;
+}
+
+// The elements of a long array of structs are read several times faster without cJSON, which still gets
+// every object that is out of the ordinary, or wrong.
+static bool read_plain_object(Document *document, Arena *arena, size_t *start, Json *object) {
+    size_t position = *start;
+    if (document->text[position] != '{')
+        return false;
+    *object = (Json){.kind = JSON_OBJECT, .span = span_at(document, position), .items = NEW_ARRAY(arena, Json, PLAIN_MEMBERS)};
+    do
+        if (object->count == PLAIN_MEMBERS || !read_plain_member(document, arena, &position, object))
+            return false;
+    while (document->text[position] == ',');
+    *start = document->text[position] == '}' ? position + 1 : *start;
+    return document->text[position] == '}';
+}
+
 // Parses the item of an unparsed array that follows the bracket or comma at `*position`.
-static Json next_item(const Json *array, Arena *arena, size_t index, size_t *position) {
+static inline void next_item(const Json *array, Arena *arena, size_t index, size_t *position, Json *item) {
     Document *document = array->document;
     *position = skip_space(document->text, *position + 1);
-    Json item;
-    if (starts_number(document->text + *position)) {
-        item = token_at(document, JSON_NUMBER, *position);
-        *position += item.count;
-    } else if (document->text[*position] == '[') {
-        Brackets brackets = measure(document, *position, NULL);
-        if (document->text[brackets.close] != ']')
-            refuse_syntax(document, brackets.close);
-        item = unparsed_array(document, brackets);
-        *position = brackets.close + 1;
-    } else {
-        item = parse_value(document, arena, position);
-    }
+    if (!read_plain_value(document, position, item) && !read_plain_object(document, arena, position, item))
+        *item = parse_value(document, arena, position);
     *position = skip_space(document->text, *position);
     if (document->text[*position] != (index + 1 < array->count ? ',' : ']'))
         refuse_syntax(document, *position);
-    return item;
 }
 
 const Json *json_at(const Json *container, size_t index) {
@@ -326,7 +376,7 @@ const Json *json_at(const Json *container, size_t index) {
         Json *items = NEW_ARRAY(arena, Json, container->count);
         size_t position = container->span.offset;
         for (size_t next = 0; next < container->count; next++)
-            items[next] = next_item(container, arena, next, &position);
+            next_item(container, arena, next, &position, &items[next]);
         ((Json *)container)->items = items;
     }
     return &container->items[index];
@@ -338,7 +388,9 @@ Json json_peek(const Json *array) {
     if (array->items)
         return array->items[0];
     size_t position = array->span.offset;
-    return next_item(array, array->document->arena, 0, &position);
+    Json item;
+    next_item(array, array->document->arena, 0, &position, &item);
+    return item;
 }
 
 void json_stream(const Json *array, void (*visit)(void *, const Json *, size_t), void *context) {
@@ -352,7 +404,8 @@ void json_stream(const Json *array, void (*visit)(void *, const Json *, size_t),
         const char *next = array->document->text + skip_space(array->document->text, position + 1);
         if (!scratch && *next != '[' && !starts_number(next))
             scratch = arena_new(array->document->arena);
-        Json item = next_item(array, scratch, index, &position);
+        Json item;
+        next_item(array, scratch, index, &position, &item);
         visit(context, &item, index);
         if (scratch)
             arena_reset(scratch);

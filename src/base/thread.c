@@ -1,6 +1,7 @@
 #include "vkrun/base.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ struct Task {
     void (*body)(void *);
     void *context;
     pthread_t thread;
+    sem_t finished, released;
     bool joined, succeeded;
     Failure failure;
 };
@@ -24,25 +26,41 @@ static int start_thread(pthread_t *thread, void *(*body)(void *), void *context)
     return error;
 }
 
+static void await(sem_t *semaphore) {
+    while (sem_wait(semaphore) != 0) {}
+}
+
+// The thread lives on until its arena ends, because NVIDIA's driver takes 12 ms to let one go.
 static void *run_task(void *argument) {
     Task *task = argument;
     task->succeeded = attempt(task->body, task->context, &task->failure);
+    sem_post(&task->finished);
+    await(&task->released);
     return NULL;
+}
+
+static void end_task(void *argument) {
+    Task *task = argument;
+    sem_post(&task->released);
+    pthread_join(task->thread, NULL);
 }
 
 Task *task_start(Arena *arena, void (*body)(void *), void *context) {
     Task *task = NEW(arena, Task);
     task->body = body;
     task->context = context;
+    sem_init(&task->finished, 0, 0);
+    sem_init(&task->released, 0, 0);
     int error = start_thread(&task->thread, run_task, task);
     if (error)
         fail(STATUS_RUN, NOWHERE, "cannot start a thread: %s", strerror(error));
+    arena_defer(arena, end_task, task);
     return task;
 }
 
 const Failure *task_join(Task *task) {
     if (!task->joined)
-        pthread_join(task->thread, NULL);
+        await(&task->finished);
     task->joined = true;
     return task->succeeded ? NULL : &task->failure;
 }

@@ -8,11 +8,9 @@ template <typename Real> size_t write(Real value, char *text, size_t room) {
     return static_cast<size_t>(std::to_chars(text, text + room, value).ptr - text);
 }
 
-template <typename Real> CharsResult read(const char *text, size_t size, Real *value) {
+template <typename Real> ptrdiff_t read(const char *text, size_t size, Real *value) {
     auto result = std::from_chars(text, text + size, *value);
-    if (result.ec == std::errc::invalid_argument || result.ptr != text + size)
-        return CHARS_INVALID;
-    return result.ec == std::errc() ? CHARS_OK : CHARS_OUT_OF_RANGE;
+    return result.ec == std::errc() ? result.ptr - text : text - result.ptr;
 }
 
 } // namespace
@@ -25,10 +23,10 @@ size_t chars_from_double(double value, char *text, size_t room) {
     return write(value, text, room);
 }
 
-CharsResult chars_to_float(const char *text, size_t size, float *value) {
+ptrdiff_t chars_to_float(const char *text, size_t size, float *value) {
     return read(text, size, value);
 }
 
-CharsResult chars_to_double(const char *text, size_t size, double *value) {
+ptrdiff_t chars_to_double(const char *text, size_t size, double *value) {
     return read(text, size, value);
 }

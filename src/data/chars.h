@@ -11,10 +11,10 @@ extern "C" {
 size_t chars_from_float(float value, char *text, size_t room);
 size_t chars_from_double(double value, char *text, size_t room);
 
-typedef enum { CHARS_OK, CHARS_INVALID, CHARS_OUT_OF_RANGE } CharsResult;
-// The whole text must be the number.
-CharsResult chars_to_float(const char *text, size_t size, float *value);
-CharsResult chars_to_double(const char *text, size_t size, double *value);
+// These read the number that the text starts with, and give its length: 0 if there is none, and negative if
+// the type cannot hold it.
+ptrdiff_t chars_to_float(const char *text, size_t size, float *value);
+ptrdiff_t chars_to_double(const char *text, size_t size, double *value);
 
 #ifdef __cplusplus
 }

@@ -6,9 +6,16 @@
 #include <float.h>
 
 typedef struct {
+    float atol, rtol, min, max;
+    int32_t ulp;
+} Screen;
+
+typedef struct {
     const Comparison *comparison;
     Findings *pieces;
     bool has_bounds, bounds_the_whole, judges_each;
+    bool has_only_floats; // of 32 bits
+    Screen screen;
 } Judge;
 
 static uint64_t ulps_between(Leaf leaf, Number a, Number b) {
@@ -106,11 +113,6 @@ static void judge_block(const Judge *judge, Findings *findings, uint64_t first, 
     }
 }
 
-typedef struct {
-    float atol, rtol, min, max;
-    int32_t ulp;
-} Screen;
-
 // In float arithmetic, and a little stricter than the rule to make up for it. The loop has no branch, so that
 // it is vectorised; a NaN fails every test in it.
 static bool floats_plainly_pass(Screen screen, const uint8_t *got, const uint8_t *expected, uint64_t count) {
@@ -131,6 +133,16 @@ static bool floats_plainly_pass(Screen screen, const uint8_t *got, const uint8_t
         passes &= near & (distance <= FLT_MAX) & (a >= screen.min) & (a <= screen.max);
     }
     return passes;
+}
+
+// In several sums at once, because one would have to wait for each addition.
+static double floats_squared_error(const uint8_t *got, const uint8_t *expected, uint64_t count) {
+    double sums[4] = {0};
+    for (uint64_t index = 0; index < count; index++) {
+        double distance = real_of(scalar_load(SCALAR_F32, got + 4 * index)) - real_of(scalar_load(SCALAR_F32, expected + 4 * index));
+        sums[index % COUNT_OF(sums)] += distance * distance;
+    }
+    return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
 static Screen screen_of(const Rule *rule) {
@@ -157,18 +169,29 @@ static bool same_bytes_around(const Comparison *comparison, uint64_t first, uint
     return memcmp(comparison->got + from, comparison->expected + from, to - from) == 0;
 }
 
-static bool plainly_passes(const Judge *judge, uint64_t first, uint64_t count) {
+static bool plainly_passes(const Judge *judge, uint64_t first, uint64_t count, double *squared_error) {
     const Comparison *comparison = judge->comparison;
     const Type *type = comparison->type;
     if (comparison->given)
         return false;
     if (comparison->expected && !judge->has_bounds && same_bytes_around(comparison, first, count))
         return true;
-    if (!type->dense || type->leaf.scalar != SCALAR_F32 || comparison->rule->bits || judge->bounds_the_whole)
+    if (!judge->has_only_floats || comparison->rule->bits)
         return false;
-    uint64_t offset = type_place(type, first).offset;
-    const uint8_t *expected = comparison->expected ? comparison->expected : comparison->got;
-    return floats_plainly_pass(screen_of(comparison->rule), comparison->got + offset, expected + offset, count);
+    const uint8_t *got = comparison->got;
+    const uint8_t *expected = comparison->expected ? comparison->expected : got;
+    float gathered[2][VALUE_BLOCK];
+    if (type->dense) {
+        got += type_place(type, first).offset;
+        expected += type_place(type, first).offset;
+    } else {
+        got = values_gather_floats(type, got, first, count, gathered[0]);
+        expected = values_gather_floats(type, expected, first, count, gathered[1]);
+    }
+    if (!floats_plainly_pass(judge->screen, got, expected, count))
+        return false;
+    *squared_error += judge->bounds_the_whole ? floats_squared_error(got, expected, count) : 0;
+    return true;
 }
 
 static void judge_piece(void *context, uint64_t first, uint64_t count) {
@@ -176,12 +199,15 @@ static void judge_piece(void *context, uint64_t first, uint64_t count) {
     Findings findings = {0};
     for (uint64_t done = 0; done < count; done += VALUE_BLOCK) {
         uint64_t block = MIN(VALUE_BLOCK, count - done);
-        if (plainly_passes(judge, first + done, block))
+        if (plainly_passes(judge, first + done, block, &findings.squared_error))
             findings.compared += block;
         else
             judge_block(judge, &findings, first + done, block);
     }
     judge->pieces[first / VALUE_GRAIN] = findings;
+    const Comparison *comparison = judge->comparison;
+    if (comparison->expected_file && comparison->type->dense)
+        blob_release(blob_slice(*comparison->expected_file, type_place(comparison->type, first).offset, count * comparison->type->leaf.size));
 }
 
 static void add_findings(Findings *total, const Findings *piece) {
@@ -199,6 +225,15 @@ static void add_findings(Findings *total, const Findings *piece) {
     total->squared_error += piece->squared_error;
 }
 
+static Findings judge_all(Judge *judge) {
+    uint64_t scalars = judge->comparison->type->scalars;
+    parallel_for(scalars, VALUE_GRAIN, judge_piece, judge);
+    Findings findings = {0};
+    for (uint64_t index = 0; index < ceil_div(scalars, VALUE_GRAIN); index++)
+        add_findings(&findings, &judge->pieces[index]);
+    return findings;
+}
+
 static Overall judge_whole(const Comparison *comparison, const Findings *findings) {
     const Rule *rule = comparison->rule;
     Leaf leaf = comparison->type->leaf;
@@ -209,18 +244,24 @@ static Overall judge_whole(const Comparison *comparison, const Findings *finding
     return overall;
 }
 
+static bool is_plain_float(Leaf leaf) {
+    return leaf.scalar == SCALAR_F32 && leaf_is_plain(leaf);
+}
+
 bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
     const Rule *rule = comparison->rule;
     uint64_t pieces = ceil_div(comparison->type->scalars, VALUE_GRAIN);
-    Judge judge = {comparison, NEW_ARRAY(scratch, Findings, pieces), rule->has_min || rule->has_max, rule->has_rmse || rule->has_psnr, true};
+    Judge judge = {comparison, NEW_ARRAY(scratch, Findings, pieces), rule->has_min || rule->has_max, rule->has_rmse || rule->has_psnr, true,
+                   type_has_only(comparison->type, is_plain_float), screen_of(rule)};
     judge.judges_each = !judge.bounds_the_whole || rule->has_tolerance;
-    parallel_for(comparison->type->scalars, VALUE_GRAIN, judge_piece, &judge);
-    Findings findings = {0};
-    for (uint64_t index = 0; index < pieces; index++)
-        add_findings(&findings, &judge.pieces[index]);
+    judge.screen.atol = judge.judges_each ? judge.screen.atol : FLT_MAX;
+    Findings findings = judge_all(&judge);
     Overall overall = judge_whole(comparison, &findings);
     if (findings.failed <= rule->allow && overall.holds)
         return true;
+    // The screen does not look for the worst value, which the report on a bound of the whole names.
+    judge.has_only_floats = false;
+    findings = judge.judges_each ? findings : judge_all(&judge);
     describe_findings(scratch, comparison, &findings, &overall, report);
     return false;
 }

@@ -27,6 +27,8 @@ static void store_scalar(void *context, const Json *json, size_t index) {
     if (!receiver->bytes)
         return;
     Place place = type_place(part->type, index);
+    if (json->kind == JSON_NUMBER && number_read_into(json->text, json->count, place.leaf, receiver->bytes + part->base + place.offset) == json->count)
+        return;
     Number value = evaluate(json, place.leaf.scalar, receiver->scope);
     bool boolean_for_float = json->kind == JSON_BOOL && scalar_is_float(place.leaf.scalar);
     if (boolean_for_float || !leaf_store(place.leaf, value, receiver->bytes + part->base + place.offset)) {

@@ -79,15 +79,15 @@ static double move_off_midpoint(const char *text, size_t size, double value) {
 
 static const char *parse_real(const char *text, size_t size, Scalar target, Number *magnitude) {
     float narrow = 0;
-    if (target == SCALAR_F32 && chars_to_float(text, size, &narrow) == CHARS_OK) {
+    if (target == SCALAR_F32 && chars_to_float(text, size, &narrow) == (ptrdiff_t)size) {
         *magnitude = number_real(narrow);
         return NULL;
     }
     double value = 0;
-    CharsResult result = chars_to_double(text, size, &value);
-    if (result == CHARS_INVALID)
+    ptrdiff_t length = chars_to_double(text, size, &value);
+    if (labs(length) != (ptrdiff_t)size)
         return not_a_number;
-    if (result == CHARS_OUT_OF_RANGE) {
+    if (length < 0) {
         value = (double)parse_wide(text, size, FE_TONEAREST);
         if (isinf(value))
             return "is too large for any type";
@@ -118,6 +118,20 @@ const char *number_parse(const char *text, size_t size, Scalar target, Number *n
     if (negative && !problem)
         *number = number_is_real(*number) ? number_real(-real_of(*number)) : number_integer(-integer_of(*number));
     return problem;
+}
+
+size_t number_read_into(const char *text, size_t size, Leaf leaf, uint8_t *place) {
+    float narrow = 0;
+    if (leaf.scalar == SCALAR_F32 && !leaf.bits) {
+        ptrdiff_t length = chars_to_float(text, size, &narrow);
+        memcpy(place, &narrow, sizeof narrow);
+        return (size_t)MAX(length, 0);
+    }
+    size_t length = 0;
+    while (length < size && text[length] > ',' && text[length] != ';')
+        length++;
+    Number value;
+    return !number_parse(text, length, leaf.scalar, &value) && leaf_store(leaf, value, place) ? length : 0;
 }
 
 static size_t format_integer(Integer value, char *text) {

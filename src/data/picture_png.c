@@ -1,21 +1,14 @@
-// PNG through libspng, which checks every checksum; stb_image takes damaged files for whole ones.
+// PNG. libspng reads it, because it checks every checksum and stb_image takes damaged files for whole ones.
+// Writing is nearly all compression, at which libdeflate is several times faster than the zlib under libspng.
 #include "formats.h"
 
+#include <libdeflate.h>
 #include <spng.h>
-#include <stdlib.h>
 
-enum { SIGNATURE_SIZE = 8, CHUNK_FRAME = 12 };
+enum { SIGNATURE_SIZE = 8, CHUNK_FRAME = 12, LONGEST_CHUNK = 1 << 20 };
 
 static void free_context(void *context) {
     spng_ctx_free(context);
-}
-
-static spng_ctx *new_context(Arena *arena, int flags) {
-    spng_ctx *context = spng_ctx_new(flags);
-    if (!context)
-        fail(STATUS_RUN, NOWHERE, "libspng could not start");
-    arena_defer(arena, free_context, context);
-    return context;
 }
 
 static void check_decoding(int error, const Blame *blame) {
@@ -24,7 +17,8 @@ static void check_decoding(int error, const Blame *blame) {
 }
 
 Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
-    spng_ctx *context = new_context(arena, 0);
+    spng_ctx *context = spng_ctx_new(0);
+    arena_defer(arena, free_context, context);
     struct spng_ihdr header = {0};
     struct spng_trns transparency;
     check_decoding(spng_set_crc_action(context, SPNG_CRC_ERROR, SPNG_CRC_ERROR), blame);
@@ -60,27 +54,66 @@ size_t png_file_size(Blob start) {
     return 0;
 }
 
-static void check_encoding(int error) {
-    if (error)
-        fail(STATUS_RUN, NOWHERE, "cannot make a PNG: %s", spng_strerror(error));
+static void put_big_endian(uint8_t *into, uint64_t value) {
+    for (int index = 0; index < 4; index++)
+        into[index] = (uint8_t)(value >> (24 - 8 * index));
+}
+
+static void write_chunk(Sink *sink, const char *kind, const uint8_t *data, size_t size) {
+    uint8_t word[4];
+    put_big_endian(word, size);
+    sink_write(sink, word, sizeof word);
+    sink_add(sink, kind);
+    sink_write(sink, data, size);
+    put_big_endian(word, libdeflate_crc32(libdeflate_crc32(0, kind, 4), data, size));
+    sink_write(sink, word, sizeof word);
+}
+
+typedef struct {
+    const Picture *picture;
+    size_t row_size;
+    uint8_t *rows; // each after its filter's number
+} Filtering;
+
+// Each row is stored as its difference from the one above, with samples of 16 bits high byte first.
+static void filter_rows(void *context, uint64_t first, uint64_t count) {
+    const Filtering *filtering = context;
+    size_t size = filtering->row_size;
+    for (uint64_t y = first; y < first + count; y++) {
+        const uint8_t *row = filtering->picture->pixels + y * size;
+        uint8_t *out = filtering->rows + y * (size + 1);
+        *out++ = y ? SPNG_FILTER_UP : SPNG_FILTER_NONE;
+        const uint8_t *above = y ? row - size : out;
+        for (size_t x = 0; x < size; x++)
+            out[x] = (uint8_t)(row[x] - above[x]);
+        for (size_t x = 0; filtering->picture->scalar == SCALAR_U16 && x < size; x += 2) {
+            uint8_t low = out[x];
+            out[x] = out[x + 1];
+            out[x + 1] = low;
+        }
+    }
 }
 
 void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
     static const uint8_t colour_types[] = {0, SPNG_COLOR_TYPE_GRAYSCALE, 0, SPNG_COLOR_TYPE_TRUECOLOR, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     uint8_t sample_size = leaf_of(picture->scalar).size;
-    struct spng_ihdr header = {.width = (uint32_t)picture->width, .height = (uint32_t)picture->height,
-                               .bit_depth = (uint8_t)(8 * sample_size), .color_type = colour_types[picture->channels]};
-    spng_ctx *context = new_context(arena, SPNG_CTX_ENCODER);
-    check_encoding(spng_set_option(context, SPNG_ENCODE_TO_BUFFER, 1));
-    check_encoding(spng_set_ihdr(context, &header));
-    // The defaults take several times as long, for a slightly smaller file.
-    check_encoding(spng_set_option(context, SPNG_IMG_COMPRESSION_LEVEL, 1));
-    check_encoding(spng_set_option(context, SPNG_FILTER_CHOICE, SPNG_FILTER_CHOICE_UP));
-    size_t size = picture->width * picture->height * picture->channels * sample_size;
-    check_encoding(spng_encode_image(context, picture->pixels, size, SPNG_FMT_PNG, SPNG_ENCODE_FINALIZE));
-    int error = 0;
-    void *file = spng_get_png_buffer(context, &size, &error);
-    arena_defer(arena, free, file);
-    check_encoding(error);
-    sink_write(sink, file, size);
+    Filtering filtering = {picture, picture->width * picture->channels * sample_size, NULL};
+    size_t size = picture->height * (filtering.row_size + 1);
+    filtering.rows = arena_alloc(arena, size);
+    parallel_for(picture->height, ceil_div(MIB, filtering.row_size), filter_rows, &filtering);
+    size_t room = libdeflate_zlib_compress_bound(NULL, size);
+    uint8_t *compressed = arena_alloc(arena, room);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
+    size = compressor ? libdeflate_zlib_compress(compressor, filtering.rows, size, compressed, room) : 0;
+    libdeflate_free_compressor(compressor);
+    if (size == 0)
+        fail(STATUS_RUN, NOWHERE, "cannot compress a PNG");
+    uint8_t header[13] = {[8] = (uint8_t)(8 * sample_size), [9] = colour_types[picture->channels]};
+    put_big_endian(header, picture->width);
+    put_big_endian(header + 4, picture->height);
+    sink_add(sink, "\x89PNG\r\n\x1A\n");
+    write_chunk(sink, "IHDR", header, sizeof header);
+    for (size_t done = 0; done < size; done += LONGEST_CHUNK)
+        write_chunk(sink, "IDAT", compressed + done, MIN(LONGEST_CHUNK, size - done));
+    write_chunk(sink, "IEND", header, 0);
 }

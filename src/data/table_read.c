@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-enum { LONGEST_DECIMAL = 128 };
+enum { LONGEST_DECIMAL = 128, PART_SIZE = 1 << 19, PARTS_AT_ONCE = 32 };
 
 struct TableReader {
     Arena *arena;
@@ -237,6 +237,13 @@ static void start_rows(TableReader *reader, Row row) {
     reader->paired = reader->is_csv && is_float && reader->delimiter == ',' && !reader->sized ? row.at : NULL;
 }
 
+// 0 where rows may be of any length.
+static uint64_t row_length(const TableReader *reader) {
+    if (reader->order)
+        return reader->row->scalars;
+    return reader->is_csv ? reader->columns : 0;
+}
+
 static void read_row(TableReader *reader, Row row) {
     bool is_leading = reader->scalars < reader->leading;
     if (!reader->columns && !is_leading)
@@ -245,16 +252,15 @@ static void read_row(TableReader *reader, Row row) {
         reader->paired = NULL;
     if (row.delimiter == LOOSE && !reader->sized && scalar_is_float(reader->row->leaf.scalar) && row_hints_at_decimal_commas(row))
         refuse(span_of(reader, row.at), "these commas may be decimal commas or separators; write decimal points, or separate the numbers with semicolons");
-    bool is_strict = !is_leading && (reader->is_csv || reader->order);
+    uint64_t wanted = is_leading ? 0 : row_length(reader);
     uint64_t count = 0;
     Row rest = row;
     for (Field field; row_next(&rest, &field); count++) {
         check_separator(reader, &row, field);
-        bool ordered = is_strict && reader->order && count < reader->row->scalars;
+        bool ordered = reader->order && count < wanted;
         store_field(reader, field, reader->scalars + (ordered ? reader->order[count] : count));
     }
-    uint64_t wanted = reader->order ? reader->row->scalars : reader->columns;
-    if (is_strict && count != wanted)
+    if (wanted && count != wanted)
         refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but the others have %" PRIu64, count, wanted);
     reader->scalars += count;
     reader->row_count++;
@@ -282,16 +288,127 @@ static void check_ambiguities(const TableReader *reader) {
         refuse(span_of(reader, reader->paired), "each row may be one number with a decimal comma, or two numbers; write decimal points, or give \"%s\" a \"shape\"", reader->form->name);
 }
 
+// Nearly every row is plain numbers with one delimiter between them, and is read here in one pass. Gives the
+// next line, or null for any other row, which is then read with care.
+static const char *read_plain_row(TableReader *reader, const char *at, const char *end) {
+    uint64_t wanted = row_length(reader);
+    char delimiter = (char)(reader->delimiter == LOOSE ? ' ' : reader->delimiter);
+    uint64_t count = 0;
+    for (bool goes_on = true; goes_on; at += at < end) {
+        if (count == wanted && wanted)
+            return NULL;
+        uint64_t index = reader->scalars + (reader->order ? reader->order[count] : count);
+        if (index >= reader->room)
+            make_room(reader, index);
+        Place place = type_place(reader->rows, index);
+        size_t length = number_read_into(at, (size_t)(end - at), place.leaf, (uint8_t *)reader->bytes->data + place.offset);
+        if (length == 0 || (length > 1 && at[0] == '0' && is_digit(at[1])))
+            return NULL;
+        reader->has_decimal_point = reader->has_decimal_point || memchr(at, '.', length);
+        at += length;
+        count++;
+        goes_on = at < end && *at != '\n' && *at != '\r';
+        if (goes_on ? *at != delimiter : count < wanted)
+            return NULL;
+    }
+    reader->scalars += count;
+    reader->row_count++;
+    return at + (at < end && *at == '\n');
+}
+
+static const char *read_line(TableReader *reader, const char *at, const char *end) {
+    const char *next = reader->columns && !reader->paired && !reader->has_decimal_comma ? read_plain_row(reader, at, end) : NULL;
+    if (next)
+        return next;
+    Row row = row_take(&at, end);
+    row.delimiter = reader->delimiter;
+    if (row.at < row.end && (reader->started || !is_preamble(reader, &row)) && !row_is_comment(row))
+        read_row(reader, row);
+    return at;
+}
+
+// A stretch of whole lines, read by a copy of the reader as if an element started there.
+typedef struct {
+    TableReader reader;
+    const char *at, *end;
+} Part;
+typedef LIST(Part) Parts;
+
+static void read_parts_from(void *context, uint64_t first, uint64_t count) {
+    for (Part *part = &((Parts *)context)->items[first]; count--; part++) {
+        TableReader reader = part->reader;
+        for (const char *at = part->at; at < part->end;)
+            at = read_line(&reader, at, part->end);
+        part->reader = reader;
+    }
+}
+
+static void read_parts(void *parts) {
+    parallel_for(((Parts *)parts)->count, 1, read_parts_from, parts);
+}
+
+static Parts split(const TableReader *reader, Arena *scratch, const char *at, const char *end) {
+    Parts parts = {0};
+    while (at < end && parts.count < PARTS_AT_ONCE) {
+        const char *newline = end - at > PART_SIZE ? memchr(at + PART_SIZE, '\n', (size_t)(end - at - PART_SIZE)) : NULL;
+        Part *part = APPEND(scratch, parts);
+        *part = (Part){*reader, at, newline ? newline + 1 : end};
+        part->reader.arena = arena_new(scratch);
+        part->reader.bytes = text_new(part->reader.arena);
+        part->reader.rows = type_runtime_array(scratch, reader->row, type_tail(reader->rows)->stride);
+        part->reader.leading = part->reader.scalars = part->reader.room = part->reader.row_count = 0;
+        at = part->end;
+    }
+    return parts;
+}
+
+// False if the part does not start where it assumed, or holds something that only the rest makes wrong.
+static bool join(TableReader *reader, const TableReader *part) {
+    uint64_t each = reader->row->scalars;
+    uint64_t before = reader->scalars - reader->leading;
+    if (before % each || ((reader->has_decimal_point || part->has_decimal_point) && (reader->has_decimal_comma || part->has_decimal_comma)))
+        return false;
+    uint64_t stride = type_tail(reader->rows)->stride;
+    reader->bytes->size = type_tail_start(reader->rows) + before / each * stride;
+    text_append(reader->bytes, part->bytes->data, ceil_div(part->scalars, each) * stride);
+    reader->scalars += part->scalars;
+    reader->room = reader->scalars - part->scalars + round_up(part->scalars, each);
+    reader->row_count += part->row_count;
+    reader->has_decimal_point |= part->has_decimal_point;
+    reader->has_decimal_comma |= part->has_decimal_comma;
+    reader->grouped = reader->grouped ? reader->grouped : part->grouped;
+    reader->paired = part->paired ? reader->paired : NULL;
+    return true;
+}
+
+// Gives where to go on. At the first part that fails or does not fit, the rest is left to be read in
+// order, which finds the same mistake again and names its place rightly.
+static const char *read_in_parallel(TableReader *reader, const char *at, const char *end) {
+    Arena *scratch = arena_new(reader->arena);
+    for (bool fits = true; fits && end - at > PART_SIZE; arena_reset(scratch)) {
+        Parts parts = split(reader, scratch, at, end);
+        Failure ignored;
+        fits = attempt(read_parts, &parts, &ignored);
+        for (size_t index = 0; fits && index < parts.count; index++) {
+            fits = join(reader, &parts.items[index].reader);
+            at = fits ? parts.items[index].end : at;
+        }
+        progress_show("reading %s: %d%%", reader->piece->name, (int)((at - reader->piece->text) * 100 / (end - reader->piece->text)));
+    }
+    progress_clear();
+    return at;
+}
+
 void table_read(TableReader *reader, const Source *piece) {
     reader->piece = piece;
+    const char *at = piece->text;
     const char *end = piece->text + piece->size;
-    for (const char *at = piece->text; at < end;) {
-        Row row = row_take(&at, end);
-        row.delimiter = reader->delimiter;
-        if (row.at == row.end || (!reader->started && is_preamble(reader, &row)) || row_is_comment(row))
-            continue;
-        read_row(reader, row);
-    }
+    while (at < end && !reader->columns)
+        at = read_line(reader, at, end);
+    if (end - at > 2 * (ptrdiff_t)PART_SIZE)
+        at = read_in_parallel(reader, at, end);
+    while (at < end)
+        at = read_line(reader, at, end);
     check_ambiguities(reader);
     reader->grouped = NULL;
 }

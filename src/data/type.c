@@ -131,13 +131,21 @@ const Type *type_member(const Type *type, const char *name) {
     return NULL;
 }
 
-bool type_has_only_floats(const Type *type) {
+bool type_has_only(const Type *type, bool (*holds)(Leaf)) {
     if (!type->members)
-        return type->element ? type_has_only_floats(type->element) : scalar_is_float(type->leaf.scalar);
+        return type->element ? type_has_only(type->element, holds) : holds(type->leaf);
     for (uint64_t index = 0; index < type->count; index++)
-        if (!type_has_only_floats(&type->members[index]))
+        if (!type_has_only(&type->members[index], holds))
             return false;
     return true;
+}
+
+static bool is_float(Leaf leaf) {
+    return scalar_is_float(leaf.scalar);
+}
+
+bool type_has_only_floats(const Type *type) {
+    return type_has_only(type, is_float);
 }
 
 static uint64_t value_bytes(const Type *type) {

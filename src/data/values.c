@@ -13,7 +13,7 @@ typedef struct {
 typedef struct Walk {
     void (*visit)(struct Walk *, const Run *);
     uint8_t *bytes;
-    Number *values;
+    void *values; // Numbers, or floats
     uint64_t misfit;
 } Walk;
 
@@ -58,7 +58,7 @@ ALWAYS_INLINE void get_plain(Scalar scalar, const uint8_t *place, Run run, Numbe
 
 static void get_run(Walk *walk, const Run *run) {
     const uint8_t *place = walk->bytes + run->place.offset;
-    Number *values = walk->values + run->position;
+    Number *values = (Number *)walk->values + run->position;
     if (!leaf_is_plain(run->place.leaf)) {
         for (uint64_t index = 0; index < run->count; index++)
             values[index * run->step] = leaf_load(run->place.leaf, place + index * run->stride);
@@ -78,7 +78,7 @@ ALWAYS_INLINE uint64_t put_plain(Scalar scalar, uint8_t *place, Run run, const N
 
 static void put_run(Walk *walk, const Run *run) {
     uint8_t *place = walk->bytes + run->place.offset;
-    const Number *values = walk->values + run->position;
+    const Number *values = (const Number *)walk->values + run->position;
     uint64_t stored = 0;
     if (leaf_is_plain(run->place.leaf)) {
 #define PUT(scalar) stored = put_plain(scalar, place, *run, values)
@@ -93,6 +93,16 @@ static void put_run(Walk *walk, const Run *run) {
 
 void values_get(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, Number *values) {
     walk_range(&(Walk){get_run, (uint8_t *)bytes, values, count}, type, 0, first, first + count, 0);
+}
+
+static void gather_run(Walk *walk, const Run *run) {
+    for (uint64_t index = 0; index < run->count; index++)
+        memcpy((float *)walk->values + run->position + index * run->step, walk->bytes + run->place.offset + index * run->stride, sizeof(float));
+}
+
+const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, float *floats) {
+    walk_range(&(Walk){gather_run, (uint8_t *)bytes, floats, count}, type, 0, first, first + count, 0);
+    return (const uint8_t *)floats;
 }
 
 uint64_t values_put(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values) {

@@ -78,10 +78,6 @@ static void open_in_background(void *argument) {
     phase_add("driver", arena_printf(gpu->arena, "open %s", gpu->info.name), chosen, clock_ns());
 }
 
-static void await_opening(void *gpu) {
-    task_join(((Gpu *)gpu)->opening);
-}
-
 Gpu *gpu_open(Arena *arena, const GpuOptions *options) {
     Gpu *gpu = NEW(arena, Gpu);
     gpu->options = *options;
@@ -90,7 +86,6 @@ Gpu *gpu_open(Arena *arena, const GpuOptions *options) {
     if (options->checks)
         validation_prepare(arena);
     gpu->opening = task_start(arena, open_in_background, gpu);
-    arena_defer(arena, await_opening, gpu);
     return gpu;
 }
 

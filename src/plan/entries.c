@@ -143,7 +143,8 @@ static Feed feed_at(Planner *planner, Location location, const char *resource) {
         map_set(inputs->arena, &inputs->by_path, location.path, content);
     }
     Feed feed = feed_of_file(planner->arena, location, *content, resource);
-    json_words(feed.json, note_word, planner);
+    if (feed.json && memmem(content->data, content->size, "address", strlen("address")))
+        json_words(feed.json, note_word, planner);
     return feed;
 }
 

@@ -55,6 +55,7 @@ static Comparison comparison_of(Execution *execution, const Expectation *expecta
         comparison.expected_label = arena_printf(execution->scratch, "%s has", expectation->equals->form.name);
     } else if (expectation->has_values) {
         comparison.expected = values_bytes(execution->scratch, &expectation->values, &comparison.given);
+        comparison.expected_file = feed_bytes(&expectation->values.feed, &expectation->values.form);
         expectation_check_count(expectation, comparison.given);
     }
     return comparison;

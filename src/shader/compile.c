@@ -101,8 +101,10 @@ static void set_options(Compilation *compilation, Language language) {
     shaderc_compile_options_t options = shaderc_compile_options_initialize();
     arena_defer(compilation->arena, release_options, options);
     compilation->options = options;
-    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it.
-    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan, 1U << 22 | MIN(request->vulkan_minor, 3) << 12);
+    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it. From HLSL, glslang 12
+    // makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
+    uint32_t minor = MIN(request->vulkan_minor, language == LANGUAGE_HLSL ? 1U : 3U);
+    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan, 1U << 22 | minor << 12);
     shaderc_compile_options_set_include_callbacks(options, include, keep_include, compilation);
     EACH (define, request->defines)
         shaderc_compile_options_add_macro_definition(options, define->name, strlen(define->name), define->value, strlen(define->value));

@@ -1,7 +1,7 @@
 // lavapipe 22.3 gives each invocation one budget of 65,535 turns for all its loops, and once that is spent
 // every loop runs once. This wraps the entry point, so that it does not matter how the shader returns:
 //
-//     mark(STARTED); main(); do n++; while (n < guard.turns); mark(n < guard.turns ? CUT : FINISHED);
+//     mark(STARTED); main(); for (n = 0; n < guard.turns; n++); if (n != 2) mark(CUT); mark(FINISHED);
 //
 // A driver may drop all that follows a loop without an exit; that shows as STARTED without FINISHED.
 #include "spirv.h"
@@ -97,22 +97,25 @@ static uint32_t emit_mark(Rewriter *rewriter, uint32_t word) {
 // Gives the id of a boolean that is true if the loop ended early.
 static uint32_t emit_test_loop(Rewriter *rewriter, uint32_t current_block) {
     uint32_t turns = emit_load(rewriter, GUARD_TURNS);
-    uint32_t loop = new_ids(rewriter, 5);
-    uint32_t after = loop + 1;
-    uint32_t before_turn = loop + 2;
-    uint32_t after_turn = loop + 3;
-    uint32_t goes_on = loop + 4;
-    uint32_t cut = new_ids(rewriter, 1);
+    uint32_t loop = new_ids(rewriter, 7);
+    uint32_t body = loop + 1;
+    uint32_t after = loop + 2;
+    uint32_t count = loop + 3;
+    uint32_t next_count = loop + 4;
+    uint32_t goes_on = loop + 5;
+    uint32_t cut = loop + 6;
     EMIT(Branch, loop);
     EMIT(Label, loop);
-    EMIT(Phi, rewriter->uint_type, before_turn, rewriter->numbers, current_block, after_turn, loop);
-    EMIT(IAdd, rewriter->uint_type, after_turn, before_turn, rewriter->numbers + 1);
-    EMIT(ULessThan, rewriter->bool_type, goes_on, after_turn, turns);
-    EMIT(LoopMerge, after, loop, SpvLoopControlDontUnrollMask);
-    EMIT(BranchConditional, goes_on, loop, after);
+    EMIT(Phi, rewriter->uint_type, count, rewriter->numbers, current_block, next_count, body);
+    EMIT(ULessThan, rewriter->bool_type, goes_on, count, turns);
+    EMIT(LoopMerge, after, body, SpvLoopControlDontUnrollMask);
+    EMIT(BranchConditional, goes_on, body, after);
+    EMIT(Label, body);
+    EMIT(IAdd, rewriter->uint_type, next_count, count, rewriter->numbers + 1);
+    EMIT(Branch, loop);
     EMIT(Label, after);
     // Not `goes_on` again, which a compiler knows to be false here.
-    EMIT(IEqual, rewriter->bool_type, cut, after_turn, rewriter->numbers + 1);
+    EMIT(INotEqual, rewriter->bool_type, cut, count, rewriter->numbers + 2);
     return cut;
 }
 

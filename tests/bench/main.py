@@ -1,0 +1,16 @@
+"""usage: main.py BUILD_FOLDER [WORKLOAD...]"""
+import sys
+import tempfile
+
+import peers
+import wide
+from rig import Rig
+
+build, *wanted = sys.argv[1:]
+workloads = {workload.__name__: workload for workload in peers.WORKLOADS + wide.WORKLOADS}
+for position, name in enumerate(wanted or workloads):
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(build, folder)
+        if position == 0:
+            print(f"{rig.device['name']}, {rig.device['driver']}")
+        workloads[name](rig)
