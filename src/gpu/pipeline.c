@@ -57,7 +57,8 @@ static const VkSpecializationInfo *specialisation_of(Arena *scratch, const Kerne
 
 static VkPipelineShaderStageCreateInfo stage_of(Gpu *gpu, Arena *scratch, const Kernel *kernel) {
     const Module *module = kernel->module;
-    Blob code = kernel->guarded ? module_with_guard(scratch, module, kernel->guard_binding) : (Blob){.data = (const uint8_t *)module->code, .size = 4 * module->words};
+    bool has_idle_lanes = kernel->local_size[0] % MAX(device_limit(&gpu->info, "subgroupSize", 0), 1) != 0;
+    Blob code = kernel->guarded ? module_with_guard(scratch, module, kernel->guard_binding, has_idle_lanes) : (Blob){.data = (const uint8_t *)module->code, .size = 4 * module->words};
     VkShaderModuleCreateInfo source = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.size, .pCode = (const uint32_t *)code.data};
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
                                                                      .requiredSubgroupSize = kernel->subgroup_size};

@@ -11,7 +11,9 @@ static Storage create_storage(Allocator *allocator, const Plan *plan, const Reso
     usage |= resource->addressed ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0U;
     // Any shader that follows addresses may reach any addressed buffer, so those count as one.
     Storage storage = {.resource = resource, .buffer_hazard = 2 * (resource->addressed ? plan->resources.count : resource->index), .image_hazard = 2 * resource->index + 1};
-    storage.buffer = create_device_buffer(allocator, round_up(resource_total_bytes(resource), BUFFER_UNIT), resource->form.is_image ? 0 : usage);
+    // The validation layer takes any address within the buffer for a good one.
+    uint64_t unit = resource->addressed && allocator->gpu->options.checks ? sizeof(uint32_t) : BUFFER_UNIT;
+    storage.buffer = create_device_buffer(allocator, round_up(resource_total_bytes(resource), unit), resource->form.is_image ? 0 : usage);
     if (resource->form.is_image)
         storage.image = create_image(allocator, resource);
     return storage;
