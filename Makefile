@@ -42,3 +42,11 @@ $(BUILD)/tests/%: tests/tools/%.c
 
 bench: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,floor peak stb_png)
 	$(PYTHON) -B tests/bench/main.py $(BUILD) $(WORKLOADS)
+
+LIBRARY := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
+$(BUILD)/tests/unit_tests: $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/*.c)) $(LIBRARY)
+	$(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
+$(BUILD)/tests/shim.so: tests/tools/shim.c
+	$(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
+sanitize:
+	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' VARIANT_FLAGS='-DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all' $(BUILD)/sanitize/vkrun $(BUILD)/sanitize/tests/unit_tests

@@ -7,20 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// To three digits, and never down: a tolerance that is suggested has to pass.
-static double round_away(double value) {
-    if (value < 1e-300 || value > 1e300)
-        return value;
-    double unit = pow(10, floor(log10(value)) - 2);
+// To three digits, and never down: a tolerance that is suggested has to pass. One that is the result of
+// arithmetic needs a margin, because the rule's own arithmetic may round the other way.
+static NumberText suggested(double value, bool is_exact) {
+    double least = is_exact ? value : value * (1 + 1e-12);
     char digits[NUMBER_TEXT_SIZE];
     snprintf(digits, sizeof digits, "%.3g", value);
-    if (strtod(digits, NULL) < value * (1 + 1e-12) && value != floor(value))
-        snprintf(digits, sizeof digits, "%.3g", strtod(digits, NULL) + unit);
-    return fmax(strtod(digits, NULL), value);
-}
-
-static NumberText suggested(double value) {
-    return number_text(number_real(round_away(value)), SCALAR_F64);
+    if (strtod(digits, NULL) < least)
+        snprintf(digits, sizeof digits, "%.3g", strtod(digits, NULL) + pow(10, floor(log10(value)) - 2));
+    return number_text(number_real(fmax(strtod(digits, NULL), least)), SCALAR_F64);
 }
 
 static void add_value(const Comparison *comparison, Leaf leaf, Number value, Text *report) {
@@ -54,11 +49,11 @@ static void add_advice(const Comparison *comparison, const Findings *findings, T
         text_printf(report, "  no tolerance would pass: in %" PRIu64 " of them, a NaN or an infinity meets something else\n", findings->not_finite);
         return;
     }
-    if (findings->out_of_bounds || comparison->rule->bits)
+    if (findings->out_of_bounds || comparison->rule->bits || type_place(comparison->type, findings->worst.index).leaf.scalar == SCALAR_ADDRESS)
         return;
-    text_printf(report, "  would pass with \"atol\": %s", suggested(findings->atol).text);
+    text_printf(report, "  would pass with \"atol\": %s", suggested(findings->atol, comparison->rule->rtol == 0).text);
     if (isfinite(findings->rtol))
-        text_printf(report, ", \"rtol\": %s", suggested(findings->rtol).text);
+        text_printf(report, ", \"rtol\": %s", suggested(findings->rtol, false).text);
     text_printf(report, " or \"ulp\": %" PRIu64 "\n", findings->ulp);
 }
 
@@ -72,7 +67,7 @@ static void add_headline(const Comparison *comparison, const Findings *findings,
         if (rule->allow)
             text_printf(report, ", and only %" PRIu64 " may", rule->allow);
     } else if (rule->has_rmse && overall->rmse > rule->rmse) {
-        text_printf(report, "\"%s\" is off by an rmse of %s, above the bound of %g", name, suggested(overall->rmse).text, rule->rmse);
+        text_printf(report, "\"%s\" is off by an rmse of %s, above the bound of %g", name, suggested(overall->rmse, true).text, rule->rmse);
     } else {
         text_printf(report, "\"%s\" has a psnr of %.2f dB, below the bound of %g", name, floor(overall->psnr * 100) / 100, rule->psnr);
     }

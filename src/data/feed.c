@@ -190,7 +190,7 @@ void feed_mark_given(Arena *scratch, const Feed *feed, const Form *form, uint8_t
         return;
     }
     Pattern pattern = pattern_of(scratch, form->type);
-    const Json **slots = feed->kind == FEED_FILL ? pattern_spread(scratch, &pattern, feed->json, NULL) : random_settings(scratch, &pattern, feed->json);
+    const Json **slots = feed->kind == FEED_FILL ? pattern_spread(scratch, &pattern, feed->json, NULL, NULL) : random_settings(scratch, &pattern, feed->json, NULL);
     for (uint64_t index = 0; index < form->type->scalars; index++)
         given[index] = slots[pattern_slot(&pattern, index)] != NULL;
 }

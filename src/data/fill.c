@@ -15,12 +15,17 @@ typedef struct {
     const Type *tail;
     const Json **slots;
     bool (*is_setting)(const Type *, const Json *);
+    const char *key;
 } Spread;
 
 static void spread_over(const Spread *spread, const Type *type, uint64_t first, const Json *value) {
     if (type == spread->tail)
         type = type->element;
-    if (value->kind < JSON_ARRAY || (spread->is_setting && spread->is_setting(type, value))) {
+    bool is_setting = spread->is_setting && spread->is_setting(type, value);
+    if (is_setting && spread->key) {
+        if (json_get(value, spread->key))
+            spread_over(&(Spread){spread->arena, spread->tail, spread->slots, NULL, NULL}, type, first, json_get(value, spread->key));
+    } else if (value->kind < JSON_ARRAY || is_setting) {
         for (uint64_t index = 0; index < type->scalars; index++)
             spread->slots[first + index] = value;
     } else if (value->kind == JSON_OBJECT && type->role == ROLE_STRUCT) {
@@ -45,8 +50,8 @@ static void spread_over(const Spread *spread, const Type *type, uint64_t first, 
     }
 }
 
-const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *)) {
-    Spread spread = {arena, type_tail(pattern->sample), NEW_ARRAY(arena, const Json *, pattern->sample->scalars), is_setting};
+const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *), const char *key) {
+    Spread spread = {arena, type_tail(pattern->sample), NEW_ARRAY(arena, const Json *, pattern->sample->scalars), is_setting, key};
     if (value)
         spread_over(&spread, pattern->sample, 0, value->kind == JSON_OBJECT ? data_unwrap(pattern->sample, value) : value);
     return spread.slots;
@@ -100,7 +105,7 @@ static void fill_by_member(Filling *filling, const Json *fill) {
     const Receiver *receiver = filling->receiver;
     const Type *type = receiver->form->type;
     filling->pattern = pattern_of(receiver->scratch, type);
-    const Json **slots = pattern_spread(receiver->scratch, &filling->pattern, fill, NULL);
+    const Json **slots = pattern_spread(receiver->scratch, &filling->pattern, fill, NULL, NULL);
     filling->formulas = NEW_ARRAY(receiver->scratch, const Formula *, filling->pattern.sample->scalars);
     for (uint64_t slot = 0; slot < filling->pattern.sample->scalars; slot++) {
         if (slots[slot])

@@ -31,9 +31,9 @@ typedef struct {
 } Pattern;
 Pattern pattern_of(Arena *arena, const Type *type);
 // Hands each part of `value` to the scalars that it stands for; those left out stay null. An object for
-// which `is_setting` holds is a setting itself, not a list of members.
-const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *));
-const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random);
+// which `is_setting` holds is a setting itself, not a list of members; with a `key`, that part of it is spread on.
+const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *), const char *key);
+const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random, const char *key);
 static inline uint64_t pattern_slot(const Pattern *pattern, uint64_t index) {
     return index < pattern->leading ? index : pattern->leading + (index - pattern->leading) % pattern->each;
 }

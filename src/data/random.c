@@ -123,8 +123,8 @@ static bool is_not_seed(const Json *member, const void *random) {
     return member != common_seed(random);
 }
 
-const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random) {
-    return pattern_spread(arena, pattern, json_filter(arena, random, is_not_seed, random), is_setting);
+const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random, const char *key) {
+    return pattern_spread(arena, pattern, json_filter(arena, random, is_not_seed, random), is_setting, key);
 }
 
 void random_store(const Receiver *receiver, const Json *random) {
@@ -133,18 +133,16 @@ void random_store(const Receiver *receiver, const Json *random) {
     const Pattern *pattern = &drawing.pattern;
     drawing.ranges = NEW_ARRAY(arena, Range, pattern->sample->scalars);
     uint64_t seed = seed_of(common_seed(random), fnv1a(receiver->form->name), receiver->scope);
-    const Json **settings = random_settings(arena, pattern, random);
-    // In a setting for the whole, the bounds may go member by member instead.
-    bool whole = is_setting(pattern->sample, random);
-    const Json **lows = pattern_spread(arena, pattern, whole ? json_get(random, "min") : NULL, NULL);
-    const Json **highs = pattern_spread(arena, pattern, whole ? json_get(random, "max") : NULL, NULL);
+    const Json **settings = random_settings(arena, pattern, random, NULL);
+    const Json **lows = random_settings(arena, pattern, random, "min");
+    const Json **highs = random_settings(arena, pattern, random, "max");
     for (uint64_t slot = 0; slot < pattern->sample->scalars; slot++) {
         const Json *setting = settings[slot];
         if (!setting)
             continue;
         json_check_keys(setting, "\"random\"", KEY_LISTS(setting_keys));
         drawing.ranges[slot].seed = seed_of(json_get(setting, "seed"), seed, receiver->scope);
-        set_range(&drawing, slot, setting, whole ? lows[slot] : json_get(setting, "min"), whole ? highs[slot] : json_get(setting, "max"));
+        set_range(&drawing, slot, setting, lows[slot], highs[slot]);
     }
     parallel_for(receiver->form->type->scalars, VALUE_GRAIN, draw_piece, &drawing);
 }

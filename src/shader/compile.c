@@ -126,11 +126,11 @@ static Blob run_compiler(Compilation *compilation) {
     shaderc_compilation_result_t result = shaderc_compile_into_spv(compilation->shaderc, source->text, source->size, shaderc_compute_shader, source->name,
                                                                    request->entry ? request->entry : "main", compilation->options);
     arena_defer(compilation->arena, release_result, result);
-    if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success)
-        refuse_compilation(compilation->arena, request, source, shaderc_result_get_error_message(result));
     // glslang only warns of this, and makes an entry point that does nothing.
     if (strstr(shaderc_result_get_error_message(result), "Entry point not found"))
         refuse(request->span, "%s has no function \"%s\"; name its entry point with \"entry\"", source->name, request->entry ? request->entry : "main");
+    if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success)
+        refuse_compilation(compilation->arena, request, source, shaderc_result_get_error_message(result));
     return (Blob){.data = (const uint8_t *)shaderc_result_get_bytes(result), .size = shaderc_result_get_length(result)};
 }
 
