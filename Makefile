@@ -1,27 +1,60 @@
 VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2
 CXXFLAGS ?= $(CFLAGS)
-PYTHON ?= /usr/bin/python3
+# The system's own, which is the one that sees the system's NumPy.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion
-# Contraction would change the last bit of `random` and of formulas from one processor to the next.
-OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
-	-ffp-contract=off -ftree-vectorize -fno-tree-slp-vectorize $(WARNINGS) $(VARIANT_FLAGS)
-SOURCES := $(wildcard src/*/*.c src/*/*.cpp)
-OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+GOALS := $(or $(MAKECMDGOALS),all)
+.PHONY: all setup demo install uninstall dist deb clean test sanitize lint format bench fuzz fuzzers
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# What make learns about the libraries has to be learnt after setup has installed them.
+ifneq ($(filter setup,$(GOALS)),)
+
+setup:
+	@src/setup $(GOALS)
+	@$(if $(filter-out setup,$(GOALS)),$(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(filter-out setup,$(GOALS)))
+$(filter-out setup,$(GOALS)): setup
+	@:
+
+else
 
 all: $(BUILD)/vkrun
--include $(BUILD)/config.mk $(OBJECTS:.o=.d)
+
+demo: $(BUILD)/vkrun
+	$(BUILD)/vkrun jobs/saxpy.json
+
+clean:
+	rm -rf $(BUILD)
+
+# ---- Building
+
+SOURCES := $(wildcard src/*/*.c src/*/*.cpp)
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+LIBRARY := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
+
+ifneq ($(filter-out clean uninstall dist format,$(GOALS)),)
+include $(BUILD)/config.mk
+-include $(wildcard $(BUILD)/*/*/*.d)
+endif
+
+# Contraction would change the last bit of `random` and of formulas from one processor to the next.
+# Vectorising straight-line code makes copies of small structs stall on the stores before them.
+OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
+	-ffp-contract=off -ftree-vectorize -fno-tree-slp-vectorize -Wall -Wextra -Wshadow -Wconversion $(VARIANT_FLAGS)
+LINK = $(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
 
 $(BUILD)/config.mk: src/configure
 	@mkdir -p $(@D)
-	@CC='$(CC)' LDFLAGS='$(LDFLAGS)' src/configure $(@D) >$@.new && mv $@.new $@
+	@CC='$(CC)' LDFLAGS='$(LDFLAGS)' src/configure $(@D) >$@
 
 $(BUILD)/tables/made: src/tables.py $(REGISTRY)
 	$(PYTHON) src/tables.py $(REGISTRY) $(GRAMMAR) $(@D) && touch $@
 
-$(BUILD)/%.c.o: %.c | $(BUILD)/tables/made
+$(BUILD)/%.c.o: %.c $(BUILD)/tables/made
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -30,23 +63,91 @@ $(BUILD)/%.cpp.o: %.cpp
 	$(CC) -std=c++17 $(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/vkrun: $(OBJECTS)
-	$(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
+	$(LINK)
 
-$(BUILD)/tests/%: tests/bench/%.c
-	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@ -Wl,--as-needed $(PACKAGE_LIBS)
+# ---- Installing
 
-$(BUILD)/tests/%: tests/tools/%.c
+ROOT = $(DESTDIR)$(PREFIX)
+COMPLETIONS := bash:bash-completion/completions/vkrun zsh:zsh/site-functions/_vkrun fish:fish/vendor_completions.d/vkrun.fish
+
+install: $(BUILD)/vkrun
+	install -D -m 755 $(BUILD)/vkrun '$(ROOT)/bin/vkrun'
+	install -D -m 644 man/vkrun.1 '$(ROOT)/share/man/man1/vkrun.1'
+	install -D -m 644 man/vkrun-job.5 '$(ROOT)/share/man/man5/vkrun-job.5'
+	for file in $$(find jobs shaders -type f); do install -D -m 644 $$file '$(ROOT)/share/vkrun/'$$file || exit; done
+	for entry in $(COMPLETIONS); do $(BUILD)/vkrun --completion $${entry%:*} >$(BUILD)/completion && \
+		install -D -m 644 $(BUILD)/completion '$(ROOT)/share/'$${entry#*:} || exit; done
+
+uninstall:
+	rm -f '$(ROOT)/bin/vkrun' '$(ROOT)/share/man/man1/vkrun.1' '$(ROOT)/share/man/man5/vkrun-job.5'
+	for entry in $(COMPLETIONS); do rm -f '$(ROOT)/share/'$${entry#*:}; done
+	for file in $$(find jobs shaders -type f); do rm -f '$(ROOT)/share/vkrun/'$$file; done
+	test ! -d '$(ROOT)/share/vkrun' || find '$(ROOT)/share/vkrun' -type d -empty -delete
+
+dist:
+	@mkdir -p $(BUILD)
+	tar --create --gzip --file $(BUILD)/vkrun-$(VERSION).tar.gz --transform 's,^,vkrun-$(VERSION)/,' --sort name \
+		--owner 0 --group 0 --exclude __pycache__ Makefile README.md src include jobs shaders tests man .ci .clang-* .flake8
+
+deb: $(BUILD)/vkrun
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr
+	src/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+
+# ---- Testing
+
+SANITIZERS := -DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZERS := job expression npy table spirv
+FUZZ_SECONDS ?= 300
+C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cpp tests/*/*.[ch])
+
+$(BUILD)/tests/unit_tests: $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/*.c)) $(LIBRARY)
+	$(LINK)
+
+$(BUILD)/tests/floor $(BUILD)/tests/stb_png: $(BUILD)/tests/%: $(BUILD)/tests/bench/%.c.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,--as-needed $(PACKAGE_LIBS)
+
+$(BUILD)/tests/peak: $(BUILD)/tests/tools/peak.c.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+$(BUILD)/tests/shim.so: tests/tools/shim.c
 	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@
+	$(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
+
+sanitize:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' VARIANT_FLAGS='$(SANITIZERS)' \
+		$(BUILD)/sanitize/vkrun $(BUILD)/sanitize/tests/unit_tests
+
+test: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,unit_tests peak shim.so) sanitize
+	$(PYTHON) tests/run.py $(BUILD) $(if $(ONLY),'$(ONLY)')
 
 bench: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,floor peak stb_png)
 	$(PYTHON) -B tests/bench/main.py $(BUILD) $(WORKLOADS)
 
-LIBRARY := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
-$(BUILD)/tests/unit_tests: $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/*.c)) $(LIBRARY)
-	$(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
-$(BUILD)/tests/shim.so: tests/tools/shim.c
-	$(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
-sanitize:
-	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' VARIANT_FLAGS='-DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all' $(BUILD)/sanitize/vkrun $(BUILD)/sanitize/tests/unit_tests
+fuzz:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
+		VARIANT_FLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(BUILD)/fuzz/%)
+	$(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+$(FUZZERS:%=$(BUILD)/%): $(BUILD)/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/tests/fuzz/common.c.o $(LIBRARY)
+	$(LINK) -fsanitize=fuzzer
+
+format:
+	clang-format -i $(C_FILES)
+
+$(BUILD)/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(BUILD)/tables/made
+	@mkdir -p $(@D)
+	@$(CC) -std=gnu11 $(OWN_FLAGS) -O2 -Werror -c $< -o $@
+	@clang-tidy --quiet $< -- -std=gnu11 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
+
+$(BUILD)/lint/%.cpp.ok: %.cpp .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- -std=c++17 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
+
+lint: $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out %.h,$(C_FILES)))
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8 src tests
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy src/tables.py
+	shellcheck src/setup src/configure src/make-deb .ci/run
+
+endif

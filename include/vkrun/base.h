@@ -56,13 +56,16 @@ PRINTF_LIKE(2) char *arena_printf(Arena *arena, const char *format, ...);
         __typeof__(T) *items;                                                                                \
         size_t count, capacity;                                                                              \
     }
-__attribute__((returns_nonnull)) void *list_reserve(Arena *arena, void *items, size_t count, size_t *capacity, size_t item_size);
+__attribute__((returns_nonnull)) void *list_reserve(Arena *arena, void *items, size_t count, size_t *capacity,
+                                                    size_t item_size);
 // Yields a pointer to a new item at the end. Earlier items may move.
 #define APPEND(arena, list)                                                                                  \
-    ((list).items = list_reserve(arena, (void *)(list).items, (list).count, &(list).capacity, sizeof(__typeof__(*(list).items))),    \
+    ((list).items = list_reserve(arena, (void *)(list).items, (list).count, &(list).capacity,                \
+                                 sizeof(__typeof__(*(list).items))),                                         \
      &(list).items[(list).count++])
 #define EACH(item, list)                                                                                     \
-    for (__typeof__(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count; (item)++)
+    for (__typeof__(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count;   \
+         (item)++)
 
 typedef LIST(const char *) Strings;
 bool strings_contain(const Strings *strings, const char *string);
@@ -223,7 +226,8 @@ const char *path_label(const char *path);
 
 // Where output goes. A regular file appears under its name only at sink_close.
 typedef struct Sink Sink;
-// Moves standard output to a private descriptor, because compilers, layers and drivers print to the usual one.
+// Moves standard output to a private descriptor, because compilers, layers and drivers print to the usual
+// one.
 void stdout_reserve(void);
 bool stdout_is_terminal(void);
 Sink *sink_open(Arena *arena, const char *path);
@@ -248,7 +252,8 @@ void cache_put(Hash key, const void *data, size_t size);
 
 // Calls `body` on pieces of [0, count), each at most `grain` long, on several threads if there are several
 // pieces. If pieces fail, so does the call, with the earliest one's failure.
-void parallel_for(uint64_t count, uint64_t grain, void (*body)(void *, uint64_t first, uint64_t count), void *context);
+void parallel_for(uint64_t count, uint64_t grain, void (*body)(void *, uint64_t first, uint64_t count),
+                  void *context);
 
 typedef struct Task Task;
 // The end of the arena waits for the task.

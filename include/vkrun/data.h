@@ -5,7 +5,17 @@
 
 // ---- Texel formats
 
-typedef enum { NUMERIC_UNORM, NUMERIC_SNORM, NUMERIC_SRGB, NUMERIC_USCALED, NUMERIC_SSCALED, NUMERIC_UINT, NUMERIC_SINT, NUMERIC_SFLOAT, NUMERIC_UFLOAT } Numeric;
+typedef enum {
+    NUMERIC_UNORM,
+    NUMERIC_SNORM,
+    NUMERIC_SRGB,
+    NUMERIC_USCALED,
+    NUMERIC_SSCALED,
+    NUMERIC_UINT,
+    NUMERIC_SINT,
+    NUMERIC_SFLOAT,
+    NUMERIC_UFLOAT
+} Numeric;
 
 typedef struct {
     const char *name;      // Vulkan's, without the prefix
@@ -36,7 +46,8 @@ typedef struct {
 Extent extent_of_level(Extent extent, uint64_t level);
 uint64_t extent_texels(Extent extent);
 // Fills the next smaller mip level from one of `extent`.
-void mip_reduce(const TexelFormat *format, const Type *texel, Extent extent, const uint8_t *level, uint8_t *next);
+void mip_reduce(const TexelFormat *format, const Type *texel, Extent extent, const uint8_t *level,
+                uint8_t *next);
 
 // ---- How a resource's values are arranged
 
@@ -62,7 +73,21 @@ const Type *form_shown_type(Arena *arena, const Form *form);
 
 // ---- Files
 
-typedef enum { FORMAT_UNKNOWN, FORMAT_RAW, FORMAT_NPY, FORMAT_JSON, FORMAT_TEXT, FORMAT_CSV, FORMAT_TSV, FORMAT_PNG, FORMAT_HDR, FORMAT_JPEG, FORMAT_BMP, FORMAT_TGA, FORMAT_PNM } FileFormat;
+typedef enum {
+    FORMAT_UNKNOWN,
+    FORMAT_RAW,
+    FORMAT_NPY,
+    FORMAT_JSON,
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_TSV,
+    FORMAT_PNG,
+    FORMAT_HDR,
+    FORMAT_JPEG,
+    FORMAT_BMP,
+    FORMAT_TGA,
+    FORMAT_PNM
+} FileFormat;
 
 typedef struct {
     FileFormat format;
@@ -86,7 +111,16 @@ typedef struct {
 } Picture;
 enum { PICTURE_MAX_SIDE = 65535, PICTURE_MAX_PIXELS = 1 << 28 };
 
-typedef enum { FEED_ZERO, FEED_DATA, FEED_FILL, FEED_RANDOM, FEED_RAW, FEED_NPY, FEED_TABLE, FEED_PICTURE } FeedKind;
+typedef enum {
+    FEED_ZERO,
+    FEED_DATA,
+    FEED_FILL,
+    FEED_RANDOM,
+    FEED_RAW,
+    FEED_NPY,
+    FEED_TABLE,
+    FEED_PICTURE
+} FeedKind;
 
 // Where values come from.
 typedef struct {
@@ -112,14 +146,17 @@ Shape feed_element_shape(const Feed *feed, const Type *element);
 void feed_check_shape(Arena *arena, const Feed *feed, const Form *form);
 // The source's bytes, if they are what the resource must hold; else null.
 const Blob *feed_bytes(const Feed *feed, const Form *form);
-// Writes into zeroed memory. `given`, if not null, has a byte for each scalar, and those that get a value are set.
-void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes, uint8_t *given);
+// Writes into zeroed memory. `given`, if not null, has a byte for each scalar, and those that get a value are
+// set.
+void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes,
+                uint8_t *given);
 // Whether feed_store may leave scalars without a value.
 bool feed_may_omit(const Feed *feed, const Type *type);
 // Only sets `given`, and evaluates nothing.
 void feed_mark_given(Arena *scratch, const Feed *feed, const Form *form, uint8_t *given);
 // Calls `found` with each string that stands where the type has an address.
-void find_references(const Type *type, const Json *value, void (*found)(void *, const Json *, const Type *target), void *context);
+void find_references(const Type *type, const Json *value,
+                     void (*found)(void *, const Json *, const Type *target), void *context);
 
 // Cuts standard input into records as it arrives.
 typedef struct RecordReader RecordReader;
@@ -132,8 +169,10 @@ uint64_t records_next(RecordReader *reader, uint8_t *bytes);
 // Refuses a format that cannot hold the form.
 void output_check(const Form *form, Location destination);
 // `continues` says that the sink already holds earlier records.
-void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes, bool continues);
-// If the format holds the resource's bytes unchanged, writes what comes before them and gives their number; else 0.
+void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+                  bool continues);
+// If the format holds the resource's bytes unchanged, writes what comes before them and gives their number;
+// else 0.
 uint64_t output_begin_bytes(Arena *scratch, Sink *sink, FileFormat format, const Form *form);
 // One JSON value, with no newline.
 void output_json_value(Arena *scratch, Sink *sink, const Form *form, const uint8_t *bytes);
@@ -141,7 +180,8 @@ void output_file(Arena *scratch, Location destination, const Form *form, const u
 // Whether PNG can show the form.
 bool form_is_picture(const Form *form);
 // A PNG that is black where two pictures agree and brighter the more they differ.
-void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a, const uint8_t *b);
+void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a,
+                       const uint8_t *b);
 
 // ---- Comparison
 
@@ -158,9 +198,9 @@ typedef struct {
 typedef struct {
     const Type *type;
     const uint8_t *got;
-    const uint8_t *expected; // null where there are only bounds
+    const uint8_t *expected;   // null where there are only bounds
     const Blob *expected_file; // if `expected` is that; else null
-    const uint8_t *given;    // null, or a byte for each scalar that says whether to compare it
+    const uint8_t *given;      // null, or a byte for each scalar that says whether to compare it
     const Rule *rule;
     const Form *form; // the whole resource, for paths
     uint64_t first;   // the index there of the first scalar compared

@@ -10,8 +10,15 @@ extern const char *const device_type_names[];
 
 // What a device can do with a texel format.
 typedef enum {
-    FORMAT_SAMPLED, FORMAT_LINEAR, FORMAT_STORAGE, FORMAT_READ_UNQUALIFIED, FORMAT_WRITE_UNQUALIFIED,
-    FORMAT_TRANSFER, FORMAT_UNIFORM_TEXELS, FORMAT_STORAGE_TEXELS, FORMAT_USES,
+    FORMAT_SAMPLED,
+    FORMAT_LINEAR,
+    FORMAT_STORAGE,
+    FORMAT_READ_UNQUALIFIED,
+    FORMAT_WRITE_UNQUALIFIED,
+    FORMAT_TRANSFER,
+    FORMAT_UNIFORM_TEXELS,
+    FORMAT_STORAGE_TEXELS,
+    FORMAT_USES,
 } FormatUse;
 extern const char *const format_use_names[];
 
@@ -75,10 +82,12 @@ const Extension *extension_named(const char *name);
 void extension_suggest(Suggestion *suggestion);
 
 // Refuses a module that the device cannot run, and adds the extensions that it takes.
-void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span, Strings *extensions);
+void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span,
+                         Strings *extensions);
 // The features, extensions and properties that a module takes, for people.
 Strings module_needs(Arena *arena, const Module *module);
 // Whether any SPIR-V capability takes this feature.
 bool feature_serves_shaders(const char *feature);
 // Fails with STATUS_SKIP unless the device meets a job's `requires`.
-void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires, const Scope *parameters);
+void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires,
+                           const Scope *parameters);

@@ -37,7 +37,8 @@ typedef struct Scope {
 Number evaluate(const Json *json, Scalar target, const Scope *scope);
 double evaluate_real(const Json *json, const Scope *scope);
 // Refuses anything but a whole number from `lowest` to `highest`, calling it `what`.
-uint64_t evaluate_whole(const Json *json, const char *what, uint64_t lowest, uint64_t highest, const Scope *scope);
+uint64_t evaluate_whole(const Json *json, const char *what, uint64_t lowest, uint64_t highest,
+                        const Scope *scope);
 // The string with each ${EXPRESSION} replaced.
 const char *interpolate(Arena *arena, const Json *string, const Scope *scope);
 // As ${...} writes it: a float keeps its decimal point.

@@ -44,17 +44,20 @@ void work_adopt(Work *work, Plan *plan);
 void work_zero(Work *work, const Resource *resource);
 void work_write(Work *work, const Resource *resource, Blob bytes);
 // Has `store` fill zeroed memory with the resource's bytes: its own memory, where the host can reach that.
-void work_write_with(Work *work, Arena *scratch, const Resource *resource, void (*store)(void *, uint8_t *), void *context);
+void work_write_with(Work *work, Arena *scratch, const Resource *resource, void (*store)(void *, uint8_t *),
+                     void *context);
 void work_copy(Work *work, const Step *step);
 void work_swap(Work *work, const Resource *a, const Resource *b);
 void work_undo_swaps(Work *work);
 void work_dispatch(Work *work, const Step *step, const Launch *launch);
 // Hands over the first `size` bytes in pieces, each while the next is on its way.
-void work_read_pieces(Work *work, const Resource *resource, uint64_t size, void (*take)(void *, const uint8_t *, size_t), void *context);
+void work_read_pieces(Work *work, const Resource *resource, uint64_t size,
+                      void (*take)(void *, const uint8_t *, size_t), void *context);
 void work_read_into(Work *work, const Resource *resource, uint8_t *bytes);
 // The bytes last until the next call that changes the resource.
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource);
 void work_finish(Work *work);
 
 // From now on, reports when each dispatch and copy ran, by the device's timestamps on the host's clock.
-void work_time_steps(Work *work, void (*report)(void *, const Step *, uint64_t start_ns, uint64_t end_ns), void *context);
+void work_time_steps(Work *work, void (*report)(void *, const Step *, uint64_t start_ns, uint64_t end_ns),
+                     void *context);

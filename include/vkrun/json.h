@@ -32,7 +32,8 @@ static inline bool json_is(const Json *json, JsonKind kind) {
 // A list's items, or a single value standing for a list of one.
 size_t json_loose_count(const Json *json);
 const Json *json_loose_at(const Json *json, size_t index);
-const Json *json_filter(Arena *arena, const Json *object, bool (*keeps)(const Json *member, const void *), const void *context);
+const Json *json_filter(Arena *arena, const Json *object, bool (*keeps)(const Json *member, const void *),
+                        const void *context);
 // The members of `base`, with those of `over` added or in their place. Either may be null.
 const Json *json_merge(Arena *arena, const Json *base, const Json *over);
 

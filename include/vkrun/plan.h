@@ -4,7 +4,7 @@
 #include "vkrun/device.h"
 #include "vkrun/job.h"
 
-enum { PLAN_MAX_STEPS = 1000000, MAX_MIP_LEVELS = 32 };
+enum { PLAN_MAX_STEPS = 200000, MAX_MIP_LEVELS = 32 };
 
 typedef struct {
     ImageShape shape;
@@ -36,7 +36,12 @@ typedef struct Resource {
 // With all its mip levels.
 uint64_t resource_total_bytes(const Resource *resource);
 
-typedef enum { ADDRESS_REPEAT, ADDRESS_MIRRORED_REPEAT, ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_BORDER } AddressMode;
+typedef enum {
+    ADDRESS_REPEAT,
+    ADDRESS_MIRRORED_REPEAT,
+    ADDRESS_CLAMP_TO_EDGE,
+    ADDRESS_CLAMP_TO_BORDER
+} AddressMode;
 typedef enum { BORDER_TRANSPARENT_BLACK, BORDER_OPAQUE_BLACK, BORDER_OPAQUE_WHITE } Border;
 
 // Has no padding, so that its bytes can serve as a key.

@@ -50,7 +50,8 @@ typedef struct {
 // Never fails: whatever goes wrong is in the outcome.
 Outcome run_job(Session *session, Arena *arena, const RunRequest *request);
 // Fails as running the job would before the device starts. `profile` takes the place of the session's device.
-void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena, const RunRequest *request);
+void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena,
+               const RunRequest *request);
 
 typedef struct {
     uint64_t median_ns, min_ns, max_ns;

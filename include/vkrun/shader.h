@@ -27,8 +27,14 @@ typedef struct {
 uint32_t vulkan_minor_of(const Json *target);
 
 typedef enum {
-    DESCRIPTOR_STORAGE_BUFFER, DESCRIPTOR_UNIFORM_BUFFER, DESCRIPTOR_STORAGE_TEXELS, DESCRIPTOR_UNIFORM_TEXELS,
-    DESCRIPTOR_STORAGE_IMAGE, DESCRIPTOR_SAMPLED_IMAGE, DESCRIPTOR_COMBINED_SAMPLER, DESCRIPTOR_SAMPLER,
+    DESCRIPTOR_STORAGE_BUFFER,
+    DESCRIPTOR_UNIFORM_BUFFER,
+    DESCRIPTOR_STORAGE_TEXELS,
+    DESCRIPTOR_UNIFORM_TEXELS,
+    DESCRIPTOR_STORAGE_IMAGE,
+    DESCRIPTOR_SAMPLED_IMAGE,
+    DESCRIPTOR_COMBINED_SAMPLER,
+    DESCRIPTOR_SAMPLER,
     DESCRIPTOR_KINDS,
 } DescriptorKind;
 const char *descriptor_kind_name(DescriptorKind kind);
@@ -128,8 +134,10 @@ typedef struct {
     Span span;
 } Specialisation;
 
-const Type *module_block_type(Arena *arena, const Module *module, const Binding *binding, const Specialisation *constants);
-uint64_t module_array_length(Arena *arena, const Module *module, const Binding *binding, const Specialisation *constants);
+const Type *module_block_type(Arena *arena, const Module *module, const Binding *binding,
+                              const Specialisation *constants);
+uint64_t module_array_length(Arena *arena, const Module *module, const Binding *binding,
+                             const Specialisation *constants);
 void module_local_size(Arena *arena, const Module *module, const Specialisation *constants, uint64_t size[3]);
 uint64_t module_shared_bytes(Arena *arena, const Module *module, const Specialisation *constants);
 

@@ -44,7 +44,8 @@ typedef struct {
 
 Suite suite_find(Arena *arena, const SuiteOptions *options);
 // Calls `report` for each finished test, in order. Tests that were not reached stay unfinished.
-void suite_run(Arena *arena, Suite *suite, const SuiteOptions *options, void (*report)(void *, const Test *), void *context);
+void suite_run(Arena *arena, Suite *suite, const SuiteOptions *options, void (*report)(void *, const Test *),
+               void *context);
 static inline size_t suite_failures(const Suite *suite) {
     return suite->counts[VERDICT_FAIL] + suite->counts[VERDICT_ERROR];
 }

@@ -52,11 +52,19 @@ int number_compare(Number a, Number b);
 enum { NUMBERS_UNORDERED = 2 };
 
 typedef enum {
-    SCALAR_I8, SCALAR_I16, SCALAR_I32, SCALAR_I64,
-    SCALAR_U8, SCALAR_U16, SCALAR_U32, SCALAR_U64,
+    SCALAR_I8,
+    SCALAR_I16,
+    SCALAR_I32,
+    SCALAR_I64,
+    SCALAR_U8,
+    SCALAR_U16,
+    SCALAR_U32,
+    SCALAR_U64,
     SCALAR_BOOL, // 32 bits, as a specialisation constant has
     SCALAR_ADDRESS,
-    SCALAR_F16, SCALAR_F32, SCALAR_F64,
+    SCALAR_F16,
+    SCALAR_F32,
+    SCALAR_F64,
     SCALAR_LONG_DOUBLE, // only npy files hold it
 } Scalar;
 
@@ -72,7 +80,8 @@ static inline bool scalar_is_signed(Scalar scalar) {
 bool scalar_of(char kind, uint64_t size, Scalar *scalar);
 const char *scalar_name(Scalar scalar);
 
-// Reads a number, rounding it once if `target` is a float. Gives null, or the end of a sentence about the text.
+// Reads a number, rounding it once if `target` is a float. Gives null, or the end of a sentence about the
+// text.
 const char *number_parse(const char *text, size_t size, Scalar target, Number *number);
 enum { NUMBER_TEXT_SIZE = 48 };
 // The fewest digits that read back as the same `scalar`; no terminator. Gives the length.
@@ -204,7 +213,8 @@ typedef struct {
 Place type_place_nested(const Type *type, uint64_t index);
 // An index past the end of the tail is placed as if the tail went on.
 static inline Place type_place(const Type *type, uint64_t index) {
-    return type->dense ? (Place){type->leaf, type->offset + index * type->leaf.size} : type_place_nested(type, index);
+    return type->dense ? (Place){type->leaf, type->offset + index * type->leaf.size}
+                       : type_place_nested(type, index);
 }
 
 // A good number of scalars to hold on the stack at once, and to give a thread at once.
@@ -212,7 +222,8 @@ static inline Place type_place(const Type *type, uint64_t index) {
 enum { VALUE_BLOCK = 768, VALUE_GRAIN = 256 * VALUE_BLOCK };
 void values_get(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, Number *values);
 // Copies the scalars of a type that has only 32-bit floats, and gives the copy.
-const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, float *floats);
+const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count,
+                                    float *floats);
 // Gives the position of the first value that does not fit, or `count`.
 uint64_t values_put(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values);
 // Like values_put, but refuses a value that does not fit, naming `origin` and the scalar of `name`.
@@ -220,7 +231,9 @@ typedef struct {
     const char *origin, *name;
     Span span;
 } Blame;
-void values_store(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values, const Blame *blame);
+void values_store(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values,
+                  const Blame *blame);
 _Noreturn void refuse_misfit(const Type *type, uint64_t index, const char *value, const Blame *blame);
 // Copies every scalar between two layouts that have equally many.
-void values_convert(const Type *to, uint8_t *into, const Type *from, const uint8_t *bytes, const Blame *blame);
+void values_convert(const Type *to, uint8_t *into, const Type *from, const uint8_t *bytes,
+                    const Blame *blame);

@@ -33,7 +33,8 @@ struct Arena {
 static void *allocate_zeroed(size_t size) {
     void *memory = size <= platform_memory_bytes() ? calloc(1, size) : NULL;
     if (!memory)
-        fail(STATUS_DEVICE, NOWHERE, "the job needs %zu bytes of host memory, which this machine cannot give", size);
+        fail(STATUS_DEVICE, NOWHERE, "the job needs %zu bytes of host memory, which this machine cannot give",
+             size);
     platform_prefer_huge_pages(memory, size);
     return memory;
 }

@@ -17,7 +17,8 @@ enum { FOLDERS = 64, NAME_LENGTH = 32, DISK_BLOCK = 4096 };
 static char root[PATH_MAX];
 
 void cache_enable(void) {
-    static const char *const places[][2] = {{"VKRUN_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/vkrun"}, {"HOME", "/.cache/vkrun"}};
+    static const char *const places[][2] = {
+        {"VKRUN_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/vkrun"}, {"HOME", "/.cache/vkrun"}};
     for (size_t index = 0; index < COUNT_OF(places) && !*root; index++) {
         const char *folder = getenv(places[index][0]);
         if (folder && *folder)
@@ -26,7 +27,8 @@ void cache_enable(void) {
 }
 
 static const char *entry_path(Arena *arena, Hash key) {
-    return arena_printf(arena, "%s/%02x/%016" PRIx64 "%016" PRIx64, root, (unsigned)(key.low % FOLDERS), key.high, key.low);
+    return arena_printf(arena, "%s/%02x/%016" PRIx64 "%016" PRIx64, root, (unsigned)(key.low % FOLDERS),
+                        key.high, key.low);
 }
 
 static Hash checksum(Hash key, const void *data, size_t size) {
@@ -36,7 +38,8 @@ static Hash checksum(Hash key, const void *data, size_t size) {
 
 bool cache_get(Arena *arena, Hash key, Blob *value) {
     Blob file;
-    if (!*root || !file_try_read(arena, entry_path(arena, key), FOLDER_LIMIT, &file) || file.size < sizeof(Hash))
+    if (!*root || !file_try_read(arena, entry_path(arena, key), FOLDER_LIMIT, &file) ||
+        file.size < sizeof(Hash))
         return false;
     *value = blob_slice(file, 0, file.size - sizeof(Hash));
     Hash expected = checksum(key, value->data, value->size);

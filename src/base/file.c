@@ -158,9 +158,11 @@ static void copy_piece(void *context, uint64_t first, uint64_t size) {
         return;
     }
     for (uint64_t end = first + size; first < end;) {
-        ssize_t got = pread(copy->from.fd, copy->into + first, end - first, (off_t)(copy->from.fd_offset + first));
+        ssize_t got =
+            pread(copy->from.fd, copy->into + first, end - first, (off_t)(copy->from.fd_offset + first));
         if (got <= 0)
-            refuse(NOWHERE, "cannot read an input file: %s", got ? strerror(errno) : "it shrank while in use");
+            refuse(NOWHERE, "cannot read an input file: %s",
+                   got ? strerror(errno) : "it shrank while in use");
         first += (uint64_t)got;
     }
 }

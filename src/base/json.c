@@ -31,7 +31,8 @@ const Json *json_loose_at(const Json *json, size_t index) {
     return index == 0 ? json : NULL;
 }
 
-const Json *json_filter(Arena *arena, const Json *object, bool (*keeps)(const Json *, const void *), const void *context) {
+const Json *json_filter(Arena *arena, const Json *object, bool (*keeps)(const Json *, const void *),
+                        const void *context) {
     Json *kept = arena_copy(arena, object, sizeof *object);
     kept->items = NEW_ARRAY(arena, Json, object->count);
     kept->count = 0;
@@ -87,7 +88,8 @@ static bool skip_one_of(const char **at, const char *end, const char *characters
 bool json_is_plain_number(const char *text, size_t size) {
     const char *end = text + size;
     skip_one_of(&text, end, "-");
-    if ((!skip_one_of(&text, end, "0") && !skip_digits(&text, end)) || (skip_one_of(&text, end, ".") && !skip_digits(&text, end)))
+    if ((!skip_one_of(&text, end, "0") && !skip_digits(&text, end)) ||
+        (skip_one_of(&text, end, ".") && !skip_digits(&text, end)))
         return false;
     if (!skip_one_of(&text, end, "eE"))
         return text == end;
@@ -99,7 +101,8 @@ void json_write(Text *text, const Json *json) {
     if (json->kind == JSON_STRING) {
         text_json(text, json->text);
     } else if (json->kind < JSON_ARRAY) {
-        const char *quote = json->kind == JSON_NUMBER && !json_is_plain_number(json->text, json->count) ? "\"" : "";
+        const char *quote =
+            json->kind == JSON_NUMBER && !json_is_plain_number(json->text, json->count) ? "\"" : "";
         text_printf(text, "%s%.*s%s", quote, (int)json->count, json->text, quote);
     } else {
         text_char(text, json->kind == JSON_ARRAY ? '[' : '{');
@@ -116,13 +119,15 @@ void json_write(Text *text, const Json *json) {
 }
 
 const char *json_kind_name(JsonKind kind) {
-    static const char *const names[] = {"null", "true or false", "a number", "a string", "a list", "an object"};
+    static const char *const names[] = {"null",     "true or false", "a number",
+                                        "a string", "a list",        "an object"};
     return names[kind];
 }
 
 const Json *json_expect(const Json *json, JsonKind kind) {
     if (json && json->kind != kind && json->key)
-        refuse(json->span, "\"%s\" takes %s, not %s", json->key, json_kind_name(kind), json_kind_name(json->kind));
+        refuse(json->span, "\"%s\" takes %s, not %s", json->key, json_kind_name(kind),
+               json_kind_name(json->kind));
     if (json && json->kind != kind)
         refuse(json->span, "expected %s, not %s", json_kind_name(kind), json_kind_name(json->kind));
     return json;
@@ -139,7 +144,8 @@ bool json_bool(const Json *json) {
 int json_choice(const Json *json, const char *const *choices) {
     int index = word_index(choices, json_string(json));
     if (index < 0)
-        refuse(json->span, "\"%s\" is not a choice here%s", json->text, suggestion_among(&(Suggestion){.word = json->text}, choices));
+        refuse(json->span, "\"%s\" is not a choice here%s", json->text,
+               suggestion_among(&(Suggestion){.word = json->text}, choices));
     return index;
 }
 
@@ -156,6 +162,7 @@ void json_check_keys(const Json *object, const char *owner, const char *const *c
         for (const char *const *const *keys = key_lists; *keys; keys++)
             for (const char *const *key = *keys; *key; key++)
                 suggest(&suggestion, *key);
-        refuse(member->key_span, "%s has no key \"%s\"%s", owner, member->key, suggestion_phrase(&suggestion));
+        refuse(member->key_span, "%s has no key \"%s\"%s", owner, member->key,
+               suggestion_phrase(&suggestion));
     }
 }

@@ -39,8 +39,9 @@ static size_t skip_space(const char *text, size_t position) {
 
 // A number or a literal runs up to the next white space or punctuation.
 static size_t skip_token(const char *text, size_t position) {
-    static const bool ends[UINT8_MAX + 1] = {['\0'] = true, ['\t'] = true, ['\n'] = true, ['\r'] = true, [' '] = true, ['"'] = true,
-                                             [','] = true, [':'] = true, ['['] = true, [']'] = true, ['{'] = true, ['}'] = true};
+    static const bool ends[UINT8_MAX + 1] = {
+        ['\0'] = true, ['\t'] = true, ['\n'] = true, ['\r'] = true, [' '] = true, ['"'] = true,
+        [','] = true,  [':'] = true,  ['['] = true,  [']'] = true,  ['{'] = true, ['}'] = true};
     while (!ends[(uint8_t)text[position]])
         position++;
     return position;
@@ -156,7 +157,8 @@ static inline bool starts_number(const char *text) {
 static void copy_for_cjson(const Document *document, size_t position, size_t end, Text *out) {
     const char *text = document->text;
     while (position < end) {
-        size_t next = text[position] == '"' ? skip_string(document, position) : MAX(skip_token(text, position), position + 1);
+        size_t next = text[position] == '"' ? skip_string(document, position)
+                                            : MAX(skip_token(text, position), position + 1);
         text_append(out, text + position, next - position);
         if (starts_number(text + position)) {
             char *copy = out->data + out->size - (next - position);
@@ -170,7 +172,8 @@ static void copy_for_cjson(const Document *document, size_t position, size_t end
 static _Noreturn void refuse_syntax(const Document *document, size_t position) {
     const char *text = document->text;
     // cJSON points one past the start of a key that is not a string.
-    if (position && text[position - 1] != '"' && !is_space(text[position - 1]) && !strchr("[]{},:", text[position - 1]) && text[position] && !strchr(",]}", text[position]))
+    if (position && text[position - 1] != '"' && !is_space(text[position - 1]) &&
+        !strchr("[]{},:", text[position - 1]) && text[position] && !strchr(",]}", text[position]))
         position--;
     position = skip_space(text, position);
     const char *cause = "check the commas, colons, brackets and quotes before this point";
@@ -211,12 +214,17 @@ static const cJSON *parse_with_cjson(Parser *parser, Arena *scratch, size_t end)
 }
 
 static Json unparsed_array(Document *document, Brackets brackets) {
-    return (Json){.kind = JSON_ARRAY, .count = brackets.count, .span = span_at(document, brackets.open), .document = document};
+    return (Json){.kind = JSON_ARRAY,
+                  .count = brackets.count,
+                  .span = span_at(document, brackets.open),
+                  .document = document};
 }
 
 static Json token_at(const Document *document, JsonKind kind, size_t position) {
-    return (Json){.kind = kind, .count = skip_token(document->text, position) - position,
-                  .text = document->text + position, .span = span_at(document, position)};
+    return (Json){.kind = kind,
+                  .count = skip_token(document->text, position) - position,
+                  .text = document->text + position,
+                  .span = span_at(document, position)};
 }
 
 // Passes white space and the one comma, colon or bracket after it. cJSON takes control characters for space.
@@ -230,7 +238,8 @@ static void pass_punctuation(Parser *parser) {
 static Json convert(Parser *parser, const cJSON *node);
 
 static Json convert_container(Parser *parser, const cJSON *node) {
-    Json json = {.kind = cJSON_IsArray(node) ? JSON_ARRAY : JSON_OBJECT, .count = (size_t)cJSON_GetArraySize(node),
+    Json json = {.kind = cJSON_IsArray(node) ? JSON_ARRAY : JSON_OBJECT,
+                 .count = (size_t)cJSON_GetArraySize(node),
                  .span = span_at(parser->document, parser->position)};
     json.items = NEW_ARRAY(parser->arena, Json, json.count);
     Map keys = {0};
@@ -258,7 +267,8 @@ static Json convert_container(Parser *parser, const cJSON *node) {
 static Json convert(Parser *parser, const cJSON *node) {
     Document *document = parser->document;
     size_t start = parser->position;
-    if (parser->next_long_array < parser->long_arrays.count && parser->long_arrays.items[parser->next_long_array].open == start) {
+    if (parser->next_long_array < parser->long_arrays.count &&
+        parser->long_arrays.items[parser->next_long_array].open == start) {
         Brackets brackets = parser->long_arrays.items[parser->next_long_array++];
         parser->position = brackets.close + 1;
         return unparsed_array(document, brackets);
@@ -267,8 +277,10 @@ static Json convert(Parser *parser, const cJSON *node) {
         return convert_container(parser, node);
     if (cJSON_IsString(node)) {
         parser->position = skip_string(document, start);
-        return (Json){.kind = JSON_STRING, .count = strlen(node->valuestring),
-                      .text = arena_strdup(parser->arena, node->valuestring), .span = span_at(document, start)};
+        return (Json){.kind = JSON_STRING,
+                      .count = strlen(node->valuestring),
+                      .text = arena_strdup(parser->arena, node->valuestring),
+                      .span = span_at(document, start)};
     }
     JsonKind literal = cJSON_IsBool(node) ? JSON_BOOL : JSON_NULL;
     Json json = token_at(document, cJSON_IsNumber(node) ? JSON_NUMBER : literal, start);
@@ -311,7 +323,10 @@ static inline bool read_plain_value(Document *document, size_t *position, Json *
     if (starts_number(document->text + *position)) {
         size_t start = *position;
         *position = skip_token(document->text, start);
-        *value = (Json){.kind = JSON_NUMBER, .count = *position - start, .text = document->text + start, .span = {document->source, start}};
+        *value = (Json){.kind = JSON_NUMBER,
+                        .count = *position - start,
+                        .text = document->text + start,
+                        .span = {document->source, start}};
         return true;
     }
     if (document->text[*position] != '[')
@@ -348,7 +363,9 @@ static bool read_plain_object(Document *document, Arena *arena, size_t *start, J
     size_t position = *start;
     if (document->text[position] != '{')
         return false;
-    *object = (Json){.kind = JSON_OBJECT, .span = span_at(document, position), .items = NEW_ARRAY(arena, Json, PLAIN_MEMBERS)};
+    *object = (Json){.kind = JSON_OBJECT,
+                     .span = span_at(document, position),
+                     .items = NEW_ARRAY(arena, Json, PLAIN_MEMBERS)};
     do
         if (object->count == PLAIN_MEMBERS || !read_plain_member(document, arena, &position, object))
             return false;
@@ -412,7 +429,8 @@ void json_stream(const Json *array, void (*visit)(void *, const Json *, size_t),
     }
 }
 
-static void words_in(const char *text, size_t size, void (*visit)(void *, const char *, size_t), void *context) {
+static void words_in(const char *text, size_t size, void (*visit)(void *, const char *, size_t),
+                     void *context) {
     for (const char *end = text + size; text < end; text++) {
         size_t length = identifier_length(text);
         if (length)

@@ -33,7 +33,9 @@ static const char *resolve_folder(Arena *arena, const char *path) {
     const char *folder = path_folder(arena, path);
     if (realpath(*folder ? folder : ".", resolved))
         return path_join(arena, resolved, last_part(path));
-    return strlen(folder) < strlen(path) && *folder ? path_join(arena, resolve_folder(arena, folder), last_part(path)) : path;
+    return strlen(folder) < strlen(path) && *folder
+               ? path_join(arena, resolve_folder(arena, folder), last_part(path))
+               : path;
 }
 
 // Links are followed by hand because realpath gives up on one whose target is still to be written.
@@ -49,11 +51,13 @@ const char *path_identity(Arena *arena, const char *path) {
 }
 
 bool path_is_stdin(const char *path) {
-    return word_index((const char *const[]){"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0", NULL}, path) >= 0;
+    return word_index((const char *const[]){"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0", NULL}, path) >=
+           0;
 }
 
 bool path_is_stdout(const char *path) {
-    return word_index((const char *const[]){"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL}, path) >= 0;
+    return word_index((const char *const[]){"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL},
+                      path) >= 0;
 }
 
 const char *path_label(const char *path) {

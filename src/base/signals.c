@@ -51,7 +51,8 @@ static const char *describe(int signal_number) {
     case SIGALRM: return "the driver hung";
     case SIGSEGV:
     case SIGBUS:
-        return *blamed ? "the driver crashed on a bad memory access (a wild address, or shared memory out of range)"
+        return *blamed ? "the driver crashed on a bad memory access (a wild address, or shared memory out of "
+                         "range)"
                        : "crashed on a bad memory access";
     default: return *blamed ? "the driver crashed" : "crashed";
     }

@@ -24,7 +24,8 @@ static size_t edit_distance(const char *a, const char *b) {
                 best = MIN(cost[row - 1][column], cost[row][column - 1]) + 1;
                 best = MIN(best, cost[row - 1][column - 1] + !same_letter(a[row - 1], b[column - 1]));
             }
-            if (row > 1 && column > 1 && same_letter(a[row - 1], b[column - 2]) && same_letter(a[row - 2], b[column - 1]))
+            if (row > 1 && column > 1 && same_letter(a[row - 1], b[column - 2]) &&
+                same_letter(a[row - 2], b[column - 1]))
                 best = MIN(best, cost[row - 2][column - 2] + 1);
             cost[row][column] = (uint8_t)best;
         }
@@ -35,7 +36,8 @@ void suggest(Suggestion *suggestion, const char *candidate) {
     if (!candidate || !*candidate)
         return;
     size_t used = strlen(suggestion->listed);
-    snprintf(suggestion->listed + used, sizeof suggestion->listed - used, "%s\"%s\"", used ? ", " : "", candidate);
+    snprintf(suggestion->listed + used, sizeof suggestion->listed - used, "%s\"%s\"", used ? ", " : "",
+             candidate);
     suggestion->offered++;
     size_t distance = edit_distance(suggestion->word, candidate);
     bool near = distance <= (strlen(suggestion->word) + 1) / 3;

@@ -27,7 +27,8 @@ static int start_thread(pthread_t *thread, void *(*body)(void *), void *context)
 }
 
 static void await(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0) {}
+    while (sem_wait(semaphore) != 0) {
+    }
 }
 
 // The thread lives on until its arena ends, because NVIDIA's driver takes 12 ms to let one go.

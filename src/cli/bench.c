@@ -17,7 +17,8 @@ static Settings identity_of(Arena *arena, const Overrides *overrides) {
     Settings settings = {0};
     EACH (setting, overrides->parameters)
         if (!setting_value(&settings, setting->name))
-            *APPEND(arena, settings) = (Setting){setting->name, setting_value(&overrides->parameters, setting->name)};
+            *APPEND(arena, settings) =
+                (Setting){setting->name, setting_value(&overrides->parameters, setting->name)};
     return settings;
 }
 
@@ -30,14 +31,20 @@ static BenchCases run_cases(Invocation *invocation, Session *session, Status *st
     Overrides common = overrides_of(invocation);
     Inputs *inputs = inputs_for(arena, path);
     BenchCases cases = {0};
-    for (size_t index = 0; index < job_case_count(job, &common.parameters) && *status <= STATUS_MISMATCH; index++) {
+    for (size_t index = 0; index < job_case_count(job, &common.parameters) && *status <= STATUS_MISMATCH;
+         index++) {
         Settings axes = job_case(arena, job, &common.parameters, index);
         Overrides overrides = overrides_for_case(arena, &common, &axes);
         BenchCase *result = APPEND(arena, cases);
-        *result = (BenchCase){.name = job_case_name(arena, job->name, &axes), .parameters = identity_of(arena, &overrides)};
-        bench_job(session, arena, &(RunRequest){.job = job, .overrides = &overrides, .inputs = inputs, .without_outputs = true}, result);
+        *result = (BenchCase){.name = job_case_name(arena, job->name, &axes),
+                              .parameters = identity_of(arena, &overrides)};
+        bench_job(
+            session, arena,
+            &(RunRequest){.job = job, .overrides = &overrides, .inputs = inputs, .without_outputs = true},
+            result);
         session_tidy(session);
-        if (result->outcome.status == STATUS_OK || result->outcome.status == STATUS_DEVICE || result->outcome.status == STATUS_SKIP)
+        if (result->outcome.status == STATUS_OK || result->outcome.status == STATUS_DEVICE ||
+            result->outcome.status == STATUS_SKIP)
             continue;
         *status = result->outcome.status;
         text_printf(result->outcome.message, axes.count ? "  in %s\n" : "", result->name);
@@ -52,7 +59,8 @@ Status command_bench(Invocation *invocation) {
     if (given(invocation, OPTION_MAX_SLOWDOWN) && !given(invocation, OPTION_BASELINE))
         refuse(NOWHERE, "--max-slowdown needs a --baseline to compare with");
     double allowed = number_of(invocation, OPTION_MAX_SLOWDOWN, 0, DEFAULT_MAX_SLOWDOWN);
-    const Json *baseline = given(invocation, OPTION_BASELINE) ? job_parse(arena, value_of(invocation, OPTION_BASELINE)) : NULL;
+    const Json *baseline =
+        given(invocation, OPTION_BASELINE) ? job_parse(arena, value_of(invocation, OPTION_BASELINE)) : NULL;
     GpuOptions gpu = gpu_options_of(invocation);
     Session *session = open_session(invocation, &gpu);
     Status status = STATUS_OK;

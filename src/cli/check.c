@@ -44,7 +44,8 @@ static bool try_part(Checker *checker, void (*part)(void *)) {
 static void check_file(Checker *checker) {
     checker->axes = (Settings){0};
     checker->inputs = inputs_for(checker->job_arena, checker->path);
-    size_t cases = try_part(checker, read_job) ? job_case_count(checker->job, &checker->common.parameters) : 0;
+    size_t cases =
+        try_part(checker, read_job) ? job_case_count(checker->job, &checker->common.parameters) : 0;
     for (size_t index = 0; index < cases; index++) {
         checker->axes = job_case(checker->case_arena, checker->job, &checker->common.parameters, index);
         checker->passed += try_part(checker, check_case);
@@ -60,7 +61,8 @@ Status command_check(Invocation *invocation) {
     Checker checker = {.invocation = invocation, .common = overrides_of(invocation)};
     if (given(invocation, OPTION_PROFILE)) {
         // VKRUN_DEVICE chooses among the devices of this machine, not among those of another.
-        checker.profile = device_of_profile(arena, value_of(invocation, OPTION_PROFILE), value_of(invocation, OPTION_DEVICE));
+        checker.profile = device_of_profile(arena, value_of(invocation, OPTION_PROFILE),
+                                            value_of(invocation, OPTION_DEVICE));
         checker.shaders = shaders_new(arena);
     } else {
         open_session(invocation, &gpu);

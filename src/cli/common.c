@@ -10,8 +10,10 @@ static Settings settings_of(const Invocation *invocation, OptionId option, const
     EACH (text, invocation->values[option]) {
         const char *equals = strchr(*text, '=');
         if ((!equals && !otherwise) || equals == *text || !**text)
-            refuse(NOWHERE, "%s takes %s, not \"%s\"", option_spelling(invocation->arena, option), options[option].value, *text);
-        *APPEND(invocation->arena, settings) = (Setting){arena_copy(invocation->arena, *text, strcspn(*text, "=")), equals ? equals + 1 : otherwise};
+            refuse(NOWHERE, "%s takes %s, not \"%s\"", option_spelling(invocation->arena, option),
+                   options[option].value, *text);
+        *APPEND(invocation->arena, settings) = (Setting){
+            arena_copy(invocation->arena, *text, strcspn(*text, "=")), equals ? equals + 1 : otherwise};
     }
     return settings;
 }
@@ -27,15 +29,22 @@ static StreamMode stream_mode(const Invocation *invocation) {
 
 // As with glslc, a macro that is given no value has an empty one.
 Overrides overrides_of(const Invocation *invocation) {
-    return (Overrides){.parameters = settings_of(invocation, OPTION_SET, NULL), .inputs = settings_of(invocation, OPTION_INPUT, NULL),
-                       .outputs = settings_of(invocation, OPTION_OUTPUT, "-"), .defines = settings_of(invocation, OPTION_DEFINE, ""),
-                       .include_dirs = invocation->values[OPTION_INCLUDE], .stream = stream_mode(invocation), .no_expect = given(invocation, OPTION_NO_EXPECT),
-                       .has_timeout = given(invocation, OPTION_TIMEOUT), .timeout = number_of(invocation, OPTION_TIMEOUT, 0, 0)};
+    return (Overrides){.parameters = settings_of(invocation, OPTION_SET, NULL),
+                       .inputs = settings_of(invocation, OPTION_INPUT, NULL),
+                       .outputs = settings_of(invocation, OPTION_OUTPUT, "-"),
+                       .defines = settings_of(invocation, OPTION_DEFINE, ""),
+                       .include_dirs = invocation->values[OPTION_INCLUDE],
+                       .stream = stream_mode(invocation),
+                       .no_expect = given(invocation, OPTION_NO_EXPECT),
+                       .has_timeout = given(invocation, OPTION_TIMEOUT),
+                       .timeout = number_of(invocation, OPTION_TIMEOUT, 0, 0)};
 }
 
 GpuOptions gpu_options_of(const Invocation *invocation) {
-    const char *selector = given(invocation, OPTION_DEVICE) ? value_of(invocation, OPTION_DEVICE) : getenv("VKRUN_DEVICE");
-    return (GpuOptions){.selector = selector && *selector ? selector : NULL, .checks = given(invocation, OPTION_VALIDATE) ? CHECKS_ALL : CHECKS_NONE,
+    const char *selector =
+        given(invocation, OPTION_DEVICE) ? value_of(invocation, OPTION_DEVICE) : getenv("VKRUN_DEVICE");
+    return (GpuOptions){.selector = selector && *selector ? selector : NULL,
+                        .checks = given(invocation, OPTION_VALIDATE) ? CHECKS_ALL : CHECKS_NONE,
                         .without_robustness = given(invocation, OPTION_NO_ROBUST)};
 }
 

@@ -19,7 +19,8 @@ Status command_devices(Invocation *invocation) {
     Failure failure;
     if (!attempt(choose, &choice, &failure) && given(invocation, OPTION_DEVICE))
         fail_again(&failure);
-    DeviceInfos shown = given(invocation, OPTION_DEVICE) ? (DeviceInfos){(DeviceInfo *)choice.chosen, 1, 1} : choice.devices;
+    DeviceInfos shown =
+        given(invocation, OPTION_DEVICE) ? (DeviceInfos){(DeviceInfo *)choice.chosen, 1, 1} : choice.devices;
     Text *text = text_new(arena);
     if (given(invocation, OPTION_JSON))
         device_list_json(text, &shown);

@@ -27,20 +27,25 @@ void add_help(Text *text, const Invocation *invocation) {
     } else {
         text_add(text, "vkrun runs Vulkan compute shaders from a JSON job file.\n\n");
         for (CommandId id = 0; id < COMMANDS; id++)
-            text_printf(text, "  %-7s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name, commands[id].operands, commands[id].help);
-        text_add(text, "\nvkrun COMMAND --help lists a command's options. The manual is vkrun(1) and vkrun-job(5).\n");
+            text_printf(text, "  %-7s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name,
+                        commands[id].operands, commands[id].help);
+        text_add(
+            text,
+            "\nvkrun COMMAND --help lists a command's options. The manual is vkrun(1) and vkrun-job(5).\n");
     }
     text_add(text, invocation->names_command ? "" : "\n");
     for (OptionId id = 0; id < OPTIONS; id++) {
         bool is_everyday = id <= OPTION_STREAM || id == OPTION_VERBOSE || id == OPTION_VERSION;
         bool goes_without_saying = id >= OPTION_HELP && invocation->command == COMMAND_TEST;
-        if (takes(invocation->command, &options[id]) && (invocation->names_command ? !goes_without_saying : is_everyday))
+        if (takes(invocation->command, &options[id]) &&
+            (invocation->names_command ? !goes_without_saying : is_everyday))
             add_option_line(text, &options[id]);
     }
 }
 
 static void add_bash(Text *text) {
-    text_add(text, "_vkrun() {\n    local command=run word words\n    for word in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n        case $word in ");
+    text_add(text, "_vkrun() {\n    local command=run word words\n    for word in "
+                   "\"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n        case $word in ");
     for (CommandId id = 0; id < COMMANDS; id++)
         text_printf(text, "%s%s", id ? "|" : "", commands[id].name);
     text_add(text, ") command=$word; break ;; esac\n    done\n    case $command in\n");
@@ -51,8 +56,10 @@ static void add_bash(Text *text) {
                 text_printf(text, "--%s ", option->name);
         text_add(text, "' ;;\n");
     }
-    text_add(text, "    esac\n    word=${COMP_WORDS[COMP_CWORD]}\n    if [[ $word == -* ]]; then\n        COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
-                   "    elif ((COMP_CWORD == 1)); then\n        compopt -o filenames 2>/dev/null\n        mapfile -t COMPREPLY < <(compgen -f -W '");
+    text_add(text, "    esac\n    word=${COMP_WORDS[COMP_CWORD]}\n    if [[ $word == -* ]]; then\n        "
+                   "COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
+                   "    elif ((COMP_CWORD == 1)); then\n        compopt -o filenames 2>/dev/null\n        "
+                   "mapfile -t COMPREPLY < <(compgen -f -W '");
     for (CommandId id = 0; id < COMMANDS; id++)
         text_printf(text, "%s ", commands[id].name);
     text_add(text, "' -- \"$word\")\n    fi\n}\ncomplete -o default -F _vkrun vkrun\n");
@@ -81,12 +88,14 @@ static void add_zsh(Text *text) {
         }
         text_add(text, " ) ;;\n");
     }
-    text_add(text, "esac\n_arguments -s $flags '1: :{_alternative \"commands:command:($names)\" files:file:_files}' '*:file:_files'\n");
+    text_add(text, "esac\n_arguments -s $flags '1: :{_alternative \"commands:command:($names)\" "
+                   "files:file:_files}' '*:file:_files'\n");
 }
 
 static void add_fish(Text *text) {
     for (CommandId id = 0; id < COMMANDS; id++)
-        text_printf(text, "complete -c vkrun -n __fish_use_subcommand -a %s -d \"%s\"\n", commands[id].name, commands[id].help);
+        text_printf(text, "complete -c vkrun -n __fish_use_subcommand -a %s -d \"%s\"\n", commands[id].name,
+                    commands[id].help);
     for (const Option *option = options; option < options + OPTIONS; option++) {
         // Where no command is named, it is run: so its options go by the commands that lack them.
         bool by_exclusion = takes(COMMAND_RUN, option);

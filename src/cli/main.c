@@ -74,5 +74,7 @@ int main(int count, char **arguments) {
     // The reader of a stream that failed may still be waiting, with its hands on the arena.
     bool is_stuck = given(invocation, OPTION_STREAM) && process.status > STATUS_MISMATCH;
     bool has_workers = invocation->command == COMMAND_TEST || invocation->command == COMMAND_BATCH;
-    end_process(is_stuck ? NULL : invocation->arena, has_workers || (invocation->session && session_needs_closing(invocation->session)), process.status);
+    end_process(is_stuck ? NULL : invocation->arena,
+                has_workers || (invocation->session && session_needs_closing(invocation->session)),
+                process.status);
 }

@@ -5,9 +5,17 @@
 #include <unistd.h>
 
 enum {
-    RUN = 1 << COMMAND_RUN, TEST = 1 << COMMAND_TEST, BATCH = 1 << COMMAND_BATCH, BENCH = 1 << COMMAND_BENCH, CHECK = 1 << COMMAND_CHECK,
-    REFLECT = 1 << COMMAND_REFLECT, DEVICES = 1 << COMMAND_DEVICES, SHADER = REFLECT | 1 << COMMAND_INIT,
-    RUNNING = RUN | TEST | BATCH | BENCH, JOB = RUNNING | CHECK, ALL = (1 << COMMANDS) - 1,
+    RUN = 1 << COMMAND_RUN,
+    TEST = 1 << COMMAND_TEST,
+    BATCH = 1 << COMMAND_BATCH,
+    BENCH = 1 << COMMAND_BENCH,
+    CHECK = 1 << COMMAND_CHECK,
+    REFLECT = 1 << COMMAND_REFLECT,
+    DEVICES = 1 << COMMAND_DEVICES,
+    SHADER = REFLECT | 1 << COMMAND_INIT,
+    RUNNING = RUN | TEST | BATCH | BENCH,
+    JOB = RUNNING | CHECK,
+    ALL = (1 << COMMANDS) - 1,
     FIRST_LONG_CODE = 256,
 };
 
@@ -16,7 +24,8 @@ const Command commands[COMMANDS] = {
     {"test", "[PATH...]", 0, SIZE_MAX, "runs jobs as regression tests", command_test},
     {"batch", "", 0, 0, "answers one request per input line on one open device", command_batch},
     {"bench", "JOB", 1, 1, "times each step with device timestamps", command_bench},
-    {"check", "JOB...", 1, SIZE_MAX, "compiles and checks jobs against a device, and runs nothing", command_check},
+    {"check", "JOB...", 1, SIZE_MAX, "compiles and checks jobs against a device, and runs nothing",
+     command_check},
     {"reflect", "SHADER", 1, 1, "shows a shader's bindings, layouts, constants and needs", command_reflect},
     {"init", "SHADER", 1, 1, "prints a starter job for a shader", command_init},
     {"devices", "", 0, 0, "lists the devices", command_devices},
@@ -26,7 +35,8 @@ const Option options[OPTIONS] = {
     [OPTION_DEVICE] = {"device", 'd', "SEL", JOB | DEVICES, "index, part of a name, UUID, gpu, or cpu"},
     [OPTION_SET] = {"set", 's', "NAME=VALUE", JOB, "set a parameter, or pin an axis of the matrix"},
     [OPTION_INPUT] = {"input", 'i', "NAME=SOURCE", JOB, "replace the source of a resource"},
-    [OPTION_OUTPUT] = {"output", 'o', "NAME[=DEST]", RUN | BATCH | CHECK, "write a resource; by default to standard output"},
+    [OPTION_OUTPUT] = {"output", 'o', "NAME[=DEST]", RUN | BATCH | CHECK,
+                       "write a resource; by default to standard output"},
     [OPTION_DEFINE] = {NULL, 'D', "NAME[=VALUE]", JOB | SHADER, "define a macro in every shader"},
     [OPTION_INCLUDE] = {NULL, 'I', "DIR", JOB | SHADER, "search this folder for includes"},
     [OPTION_STREAM] = {"stream", 0, "[=end]", RUN | CHECK, "run the steps for each record on standard input"},
@@ -43,7 +53,8 @@ const Option options[OPTIONS] = {
     [OPTION_REPEAT] = {"repeat", 0, "N", TEST, "run each job N times, and compare the results"},
     [OPTION_AGAINST] = {"against", 0, "SEL", TEST, "run on this device too, and compare the results"},
     [OPTION_BASELINE] = {"baseline", 0, "FILE", BENCH, "compare with an earlier --json"},
-    [OPTION_MAX_SLOWDOWN] = {"max-slowdown", 0, "PERCENT", BENCH, "fail if slower than that by more; default 10"},
+    [OPTION_MAX_SLOWDOWN] = {"max-slowdown", 0, "PERCENT", BENCH,
+                             "fail if slower than that by more; default 10"},
     [OPTION_NO_ROBUST] = {"no-robust", 0, NULL, BENCH, "time without robust access"},
     [OPTION_PROFILE] = {"profile", 0, "FILE", CHECK, "check against a saved device, or minimum"},
     [OPTION_ENTRY] = {"entry", 0, "NAME", SHADER, "use this entry point"},
@@ -61,7 +72,8 @@ const Option options[OPTIONS] = {
 };
 
 const char *option_spelling(Arena *arena, OptionId option) {
-    return options[option].name ? arena_printf(arena, "--%s", options[option].name) : arena_printf(arena, "-%c", options[option].letter);
+    return options[option].name ? arena_printf(arena, "--%s", options[option].name)
+                                : arena_printf(arena, "-%c", options[option].letter);
 }
 
 static int code_of(OptionId option) {
@@ -78,11 +90,14 @@ static OptionId option_with_code(int code) {
 static _Noreturn void refuse_option(Arena *arena, const char *argument, bool lacks_value) {
     OptionId known = option_with_code(optopt);
     if (known < OPTIONS)
-        refuse(NOWHERE, "%s %s%s", option_spelling(arena, known), lacks_value ? "needs a value: " : "takes no value", lacks_value ? options[known].value : "");
-    Suggestion suggestion = {.word = optopt ? arena_printf(arena, "-%c", optopt) : arena_copy(arena, argument, strcspn(argument, "="))};
+        refuse(NOWHERE, "%s %s%s", option_spelling(arena, known),
+               lacks_value ? "needs a value: " : "takes no value", lacks_value ? options[known].value : "");
+    Suggestion suggestion = {.word = optopt ? arena_printf(arena, "-%c", optopt)
+                                            : arena_copy(arena, argument, strcspn(argument, "="))};
     for (OptionId option = 0; option < OPTIONS && !optopt; option++)
         suggest(&suggestion, option_spelling(arena, option));
-    refuse(NOWHERE, "there is no option %s%s", suggestion.word, suggestion.best ? suggestion_phrase(&suggestion) : "; see vkrun --help");
+    refuse(NOWHERE, "there is no option %s%s", suggestion.word,
+           suggestion.best ? suggestion_phrase(&suggestion) : "; see vkrun --help");
 }
 
 static void read_options(Invocation *invocation, int count, char **arguments) {
@@ -99,7 +114,8 @@ static void read_options(Invocation *invocation, int count, char **arguments) {
         if (option->letter)
             text_printf(letters, "%c%s", option->letter, takes ? ":" : "");
     }
-    for (int code = 0; (code = getopt_long(count, arguments, text_string(letters), long_forms, NULL)) != -1;) {
+    for (int code = 0;
+         (code = getopt_long(count, arguments, text_string(letters), long_forms, NULL)) != -1;) {
         if (code == '?' || code == ':')
             refuse_option(invocation->arena, arguments[optind - 1], code == ':');
         Strings *list = code == 1 ? &invocation->operands : &invocation->values[option_with_code(code)];
@@ -116,12 +132,13 @@ static void check_operands(const Invocation *invocation) {
     for (CommandId id = 0; id < COMMANDS && !invocation->names_command; id++)
         suggest(&suggestion, commands[id].name);
     if (suggestion.best && !strpbrk(suggestion.word, "./") && access(suggestion.word, F_OK) != 0)
-        refuse(NOWHERE, "there is no command or file \"%s\"%s", suggestion.word, suggestion_phrase(&suggestion));
+        refuse(NOWHERE, "there is no command or file \"%s\"%s", suggestion.word,
+               suggestion_phrase(&suggestion));
     if (operands->count < command->fewest)
         refuse(NOWHERE, "vkrun %s needs %s; see vkrun --help", command->name, command->operands);
     if (operands->count > command->most)
-        refuse(NOWHERE, "\"%s\" is one operand too many for vkrun %s%s", operands->items[command->most], command->name,
-               invocation->command == COMMAND_RUN ? "; vkrun test runs several jobs" : "");
+        refuse(NOWHERE, "\"%s\" is one operand too many for vkrun %s%s", operands->items[command->most],
+               command->name, invocation->command == COMMAND_RUN ? "; vkrun test runs several jobs" : "");
 }
 
 void parse_arguments(Invocation *invocation, int count, char **arguments) {
@@ -133,12 +150,15 @@ void parse_arguments(Invocation *invocation, int count, char **arguments) {
             invocation->operands.items++;
             invocation->operands.count--;
         }
-    if (given(invocation, OPTION_HELP) || given(invocation, OPTION_VERSION) || given(invocation, OPTION_COMPLETION))
+    if (given(invocation, OPTION_HELP) || given(invocation, OPTION_VERSION) ||
+        given(invocation, OPTION_COMPLETION))
         return;
     check_operands(invocation);
     for (OptionId option = 0; option < OPTIONS; option++)
         if (given(invocation, option) && !(options[option].commands >> invocation->command & 1))
-            refuse(NOWHERE, "vkrun %s does not take %s; see vkrun %s --help", commands[invocation->command].name, option_spelling(invocation->arena, option), commands[invocation->command].name);
+            refuse(NOWHERE, "vkrun %s does not take %s; see vkrun %s --help",
+                   commands[invocation->command].name, option_spelling(invocation->arena, option),
+                   commands[invocation->command].name);
 }
 
 const char *value_of(const Invocation *invocation, OptionId option) {
@@ -151,14 +171,17 @@ double number_of(const Invocation *invocation, OptionId option, double lowest, d
     Number number = number_real(otherwise);
     size_t length = text ? strlen(text) : 0;
     length -= option == OPTION_MAX_SLOWDOWN && length && text[length - 1] == '%';
-    if (text && (number_parse(text, length, SCALAR_F64, &number) || !(real_of(number) >= lowest) || isinf(real_of(number))))
-        refuse(NOWHERE, "%s takes a number from %g on, not \"%s\"", option_spelling(invocation->arena, option), lowest, text);
+    if (text && (number_parse(text, length, SCALAR_F64, &number) || !(real_of(number) >= lowest) ||
+                 isinf(real_of(number))))
+        refuse(NOWHERE, "%s takes a number from %g on, not \"%s\"",
+               option_spelling(invocation->arena, option), lowest, text);
     return real_of(number);
 }
 
 uint64_t count_of(const Invocation *invocation, OptionId option, uint64_t otherwise) {
     double count = number_of(invocation, option, 1, (double)otherwise);
     if (count != floor(count) || count > UINT32_MAX)
-        refuse(NOWHERE, "%s takes a whole number, not \"%s\"", option_spelling(invocation->arena, option), value_of(invocation, option));
+        refuse(NOWHERE, "%s takes a whole number, not \"%s\"", option_spelling(invocation->arena, option),
+               value_of(invocation, option));
     return (uint64_t)count;
 }

@@ -5,8 +5,11 @@ static const Module *load_shader(const Invocation *invocation, ShaderRequest *re
     Arena *arena = invocation->arena;
     Overrides overrides = overrides_of(invocation);
     const char *target = value_of(invocation, OPTION_TARGET);
-    *request = (ShaderRequest){.path = invocation->operands.items[0], .entry = value_of(invocation, OPTION_ENTRY), .include_dirs = overrides.include_dirs,
-                               .vulkan_minor = vulkan_minor_of(target ? json_string_of(arena, target, NOWHERE) : NULL)};
+    *request = (ShaderRequest){.path = invocation->operands.items[0],
+                               .entry = value_of(invocation, OPTION_ENTRY),
+                               .include_dirs = overrides.include_dirs,
+                               .vulkan_minor =
+                                   vulkan_minor_of(target ? json_string_of(arena, target, NOWHERE) : NULL)};
     EACH (define, overrides.defines)
         *APPEND(arena, request->defines) = (Define){define->name, define->value};
     return shader_load(shaders_new(arena), arena, request);

@@ -7,7 +7,8 @@
 typedef struct {
     const Invocation *invocation;
     ConsoleStyle style;
-    bool is_machine_read; // standard output holds JSON, TAP or XML, so what is for people goes to standard error
+    bool is_machine_read; // standard output holds JSON, TAP or XML, so what is for people goes to standard
+                          // error
     bool annotates;
     Text *text;
     size_t reported;
@@ -26,22 +27,31 @@ static void read_shard(const Invocation *invocation, SuiteOptions *suite) {
 
 static const SuiteOptions *suite_options_of(const Invocation *invocation) {
     SuiteOptions *suite = NEW(invocation->arena, SuiteOptions);
-    *suite = (SuiteOptions){.paths = invocation->operands, .filters = invocation->values[OPTION_FILTER], .workers = count_of(invocation, OPTION_JOBS, 0),
-                            .repeat = count_of(invocation, OPTION_REPEAT, 1), .against = value_of(invocation, OPTION_AGAINST),
-                            .artifacts = value_of(invocation, OPTION_ARTIFACTS), .update = given(invocation, OPTION_UPDATE),
-                            .fail_fast = given(invocation, OPTION_FAIL_FAST), .gpu = gpu_options_of(invocation), .overrides = overrides_of(invocation)};
+    *suite = (SuiteOptions){.paths = invocation->operands,
+                            .filters = invocation->values[OPTION_FILTER],
+                            .workers = count_of(invocation, OPTION_JOBS, 0),
+                            .repeat = count_of(invocation, OPTION_REPEAT, 1),
+                            .against = value_of(invocation, OPTION_AGAINST),
+                            .artifacts = value_of(invocation, OPTION_ARTIFACTS),
+                            .update = given(invocation, OPTION_UPDATE),
+                            .fail_fast = given(invocation, OPTION_FAIL_FAST),
+                            .gpu = gpu_options_of(invocation),
+                            .overrides = overrides_of(invocation)};
     read_shard(invocation, suite);
     return suite;
 }
 
 // With all the options that bear on the outcome, but for -s, which depends on the job.
 static const char *rerun_command(const Invocation *invocation) {
-    static const OptionId kept[] = {OPTION_DEVICE, OPTION_INPUT, OPTION_DEFINE, OPTION_INCLUDE, OPTION_NO_EXPECT, OPTION_REPEAT, OPTION_AGAINST, OPTION_VALIDATE, OPTION_TIMEOUT};
+    static const OptionId kept[] = {OPTION_DEVICE,  OPTION_INPUT,     OPTION_DEFINE,
+                                    OPTION_INCLUDE, OPTION_NO_EXPECT, OPTION_REPEAT,
+                                    OPTION_AGAINST, OPTION_VALIDATE,  OPTION_TIMEOUT};
     Text *command = text_new(invocation->arena);
     text_add(command, "vkrun test");
     for (size_t index = 0; index < COUNT_OF(kept); index++)
         EACH (value, invocation->values[kept[index]]) {
-            text_printf(command, " %s%s", option_spelling(invocation->arena, kept[index]), options[kept[index]].value ? " " : "");
+            text_printf(command, " %s%s", option_spelling(invocation->arena, kept[index]),
+                        options[kept[index]].value ? " " : "");
             if (options[kept[index]].value)
                 text_shell_word(command, *value);
         }
@@ -72,7 +82,8 @@ static void report_test(void *context, const Test *test) {
 }
 
 static Reporter reporter_of(const Invocation *invocation) {
-    bool junit_is_printed = given(invocation, OPTION_JUNIT) && path_is_stdout(value_of(invocation, OPTION_JUNIT));
+    bool junit_is_printed =
+        given(invocation, OPTION_JUNIT) && path_is_stdout(value_of(invocation, OPTION_JUNIT));
     int formats = given(invocation, OPTION_JSON) + given(invocation, OPTION_TAP) + junit_is_printed;
     if (formats > 1)
         refuse(NOWHERE, "standard output can hold only one of --json, --tap and --junit -");
@@ -80,8 +91,14 @@ static Reporter reporter_of(const Invocation *invocation) {
     bool verbose = given(invocation, OPTION_VERBOSE);
     const char *no_colour = getenv("NO_COLOR");
     ConsoleStyle style = {on_terminal && !(no_colour && *no_colour) && !same_string(getenv("TERM"), "dumb"),
-                          given(invocation, OPTION_QUIET) || (formats && !verbose), verbose, rerun_command(invocation)};
-    return (Reporter){invocation, style, formats > 0, same_string(getenv("GITHUB_ACTIONS"), "true"), text_new(invocation->arena), 0};
+                          given(invocation, OPTION_QUIET) || (formats && !verbose), verbose,
+                          rerun_command(invocation)};
+    return (Reporter){invocation,
+                      style,
+                      formats > 0,
+                      same_string(getenv("GITHUB_ACTIONS"), "true"),
+                      text_new(invocation->arena),
+                      0};
 }
 
 static void write_reports(const Reporter *reporter, const Suite *suite) {
@@ -107,8 +124,10 @@ Status command_test(Invocation *invocation) {
     Suite *suite = NEW(invocation->arena, Suite);
     *suite = suite_find(invocation->arena, wanted);
     if (suite->selected == 0)
-        refuse(NOWHERE, wanted->filters.count ? "no test's name matches the filter; a pattern must match the whole name, as '*blur*' does, and --list shows the names"
-                                              : "there is no job here: no .json file has \"shader\", \"source\", \"steps\", \"buffers\" or \"images\"");
+        refuse(NOWHERE, wanted->filters.count ? "no test's name matches the filter; a pattern must match the "
+                                                "whole name, as '*blur*' does, and --list shows the names"
+                                              : "there is no job here: no .json file has \"shader\", "
+                                                "\"source\", \"steps\", \"buffers\" or \"images\"");
     if (given(invocation, OPTION_LIST)) {
         EACH (test, suite->tests)
             text_printf(reporter.text, "%s\n", test->name);
@@ -119,7 +138,9 @@ Status command_test(Invocation *invocation) {
         tap_begin(reporter.text);
     suite_run(invocation->arena, suite, wanted, report_test, &reporter);
     write_reports(&reporter, suite);
-    return !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0) ? STATUS_OK : STATUS_MISMATCH;
+    return !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0)
+               ? STATUS_OK
+               : STATUS_MISMATCH;
 }
 
 Status command_batch(Invocation *invocation) {

@@ -37,7 +37,9 @@ static double distance_between(Number got, Number expected) {
 // A bound is rounded to a float's type as expected values are, so that "max": 0.1 admits the float 0.1.
 static Number as_stored(Leaf leaf, Number bound) {
     uint64_t stored = 0;
-    return scalar_is_float(leaf.scalar) && leaf_store(leaf, bound, (uint8_t *)&stored) ? leaf_load(leaf, (uint8_t *)&stored) : bound;
+    return scalar_is_float(leaf.scalar) && leaf_store(leaf, bound, (uint8_t *)&stored)
+               ? leaf_load(leaf, (uint8_t *)&stored)
+               : bound;
 }
 
 static bool at_most(Number low, Number high) {
@@ -49,7 +51,8 @@ static bool within_bounds(const Comparison *comparison, uint64_t index, Number g
     if ((!rule->has_min || at_most(rule->min, got)) && (!rule->has_max || at_most(got, rule->max)))
         return true;
     Leaf leaf = type_place(comparison->type, index).leaf;
-    return (!rule->has_min || at_most(as_stored(leaf, rule->min), got)) && (!rule->has_max || at_most(got, as_stored(leaf, rule->max)));
+    return (!rule->has_min || at_most(as_stored(leaf, rule->min), got)) &&
+           (!rule->has_max || at_most(got, as_stored(leaf, rule->max)));
 }
 
 static bool matches(const Judge *judge, const Example *scalar) {
@@ -58,9 +61,11 @@ static bool matches(const Judge *judge, const Example *scalar) {
         return memcmp(&scalar->got, &scalar->expected, sizeof(Number)) == 0;
     if (isinf(scalar->distance))
         return false;
-    if (scalar->distance == 0 || !judge->judges_each || scalar->distance <= rule->atol + rule->rtol * fabs(real_of(scalar->expected)))
+    if (scalar->distance == 0 || !judge->judges_each ||
+        scalar->distance <= rule->atol + rule->rtol * fabs(real_of(scalar->expected)))
         return true;
-    return rule->ulp && ulps_between(type_place(judge->comparison->type, scalar->index).leaf, scalar->got, scalar->expected) <= rule->ulp;
+    return rule->ulp && ulps_between(type_place(judge->comparison->type, scalar->index).leaf, scalar->got,
+                                     scalar->expected) <= rule->ulp;
 }
 
 static void note_mismatch(const Comparison *comparison, Findings *findings, const Example *scalar) {
@@ -74,7 +79,8 @@ static void note_mismatch(const Comparison *comparison, Findings *findings, cons
     double size = fabs(real_of(scalar->expected));
     findings->atol = fmax(findings->atol, scalar->distance - rule->rtol * size);
     findings->rtol = fmax(findings->rtol, (scalar->distance - rule->atol) / size);
-    uint64_t ulps = ulps_between(type_place(comparison->type, scalar->index).leaf, scalar->got, scalar->expected);
+    uint64_t ulps =
+        ulps_between(type_place(comparison->type, scalar->index).leaf, scalar->got, scalar->expected);
     findings->ulp = MAX(findings->ulp, ulps);
 }
 
@@ -107,7 +113,9 @@ static void judge_block(const Judge *judge, Findings *findings, uint64_t first, 
         if (comparison->given && !comparison->given[first + index])
             continue;
         findings->compared++;
-        Example scalar = {.index = first + index, .got = got[index], .expected = comparison->expected ? expected[index] : got[index]};
+        Example scalar = {.index = first + index,
+                          .got = got[index],
+                          .expected = comparison->expected ? expected[index] : got[index]};
         if (judge->has_bounds || memcmp(&scalar.got, &scalar.expected, sizeof(Number)) != 0)
             judge_scalar(judge, findings, &scalar);
     }
@@ -129,7 +137,8 @@ static bool floats_plainly_pass(Screen screen, const uint8_t *got, const uint8_t
         int32_t ulps = (a_bits & INT32_MAX) - (b_bits & INT32_MAX);
         int near_in_bits = ((a_bits ^ b_bits) >= 0) & (ulps <= screen.ulp) & (-ulps <= screen.ulp);
         float distance = fabsf(a - b);
-        int near = (distance <= screen.atol) | (distance + FLT_MIN <= screen.atol + screen.rtol * fabsf(b)) | near_in_bits;
+        int near = (distance <= screen.atol) | (distance + FLT_MIN <= screen.atol + screen.rtol * fabsf(b)) |
+                   near_in_bits;
         passes &= near & (distance <= FLT_MAX) & (a >= screen.min) & (a <= screen.max);
     }
     return passes;
@@ -139,7 +148,8 @@ static bool floats_plainly_pass(Screen screen, const uint8_t *got, const uint8_t
 static double floats_squared_error(const uint8_t *got, const uint8_t *expected, uint64_t count) {
     double sums[4] = {0};
     for (uint64_t index = 0; index < count; index++) {
-        double distance = real_of(scalar_load(SCALAR_F32, got + 4 * index)) - real_of(scalar_load(SCALAR_F32, expected + 4 * index));
+        double distance = real_of(scalar_load(SCALAR_F32, got + 4 * index)) -
+                          real_of(scalar_load(SCALAR_F32, expected + 4 * index));
         sums[index % COUNT_OF(sums)] += distance * distance;
     }
     return sums[0] + sums[1] + sums[2] + sums[3];
@@ -147,9 +157,10 @@ static double floats_squared_error(const uint8_t *got, const uint8_t *expected, 
 
 static Screen screen_of(const Rule *rule) {
     static const double stricter = 1 - 0x1p-20;
-    return (Screen){(float)(rule->atol < FLT_MIN ? 0 : fmin(rule->atol, 1e30) * stricter), (float)(rule->rtol < FLT_MIN ? 0 : fmin(rule->rtol, 1) * stricter),
-                    rule->has_min ? (float)real_of(rule->min) : -FLT_MAX, rule->has_max ? (float)real_of(rule->max) : FLT_MAX,
-                    (int32_t)MIN(rule->ulp, INT32_MAX)};
+    return (Screen){(float)(rule->atol < FLT_MIN ? 0 : fmin(rule->atol, 1e30) * stricter),
+                    (float)(rule->rtol < FLT_MIN ? 0 : fmin(rule->rtol, 1) * stricter),
+                    rule->has_min ? (float)real_of(rule->min) : -FLT_MAX,
+                    rule->has_max ? (float)real_of(rule->max) : FLT_MAX, (int32_t)MIN(rule->ulp, INT32_MAX)};
 }
 
 // The bytes that hold a stretch of scalars, and perhaps more.
@@ -207,7 +218,8 @@ static void judge_piece(void *context, uint64_t first, uint64_t count) {
     judge->pieces[first / VALUE_GRAIN] = findings;
     const Comparison *comparison = judge->comparison;
     if (comparison->expected_file && comparison->type->dense)
-        blob_release(blob_slice(*comparison->expected_file, type_place(comparison->type, first).offset, count * comparison->type->leaf.size));
+        blob_release(blob_slice(*comparison->expected_file, type_place(comparison->type, first).offset,
+                                count * comparison->type->leaf.size));
 }
 
 static void add_findings(Findings *total, const Findings *piece) {
@@ -240,7 +252,8 @@ static Overall judge_whole(const Comparison *comparison, const Findings *finding
     double peak = scalar_is_float(leaf.scalar) ? 1 : (double)leaf_highest(leaf);
     Overall overall = {.rmse = sqrt(findings->squared_error / (double)MAX(findings->compared, 1))};
     overall.psnr = 20 * log10(peak / overall.rmse);
-    overall.holds = (!rule->has_rmse || overall.rmse <= rule->rmse) && (!rule->has_psnr || overall.psnr >= rule->psnr);
+    overall.holds =
+        (!rule->has_rmse || overall.rmse <= rule->rmse) && (!rule->has_psnr || overall.psnr >= rule->psnr);
     return overall;
 }
 
@@ -251,8 +264,13 @@ static bool is_plain_float(Leaf leaf) {
 bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
     const Rule *rule = comparison->rule;
     uint64_t pieces = ceil_div(comparison->type->scalars, VALUE_GRAIN);
-    Judge judge = {comparison, NEW_ARRAY(scratch, Findings, pieces), rule->has_min || rule->has_max, rule->has_rmse || rule->has_psnr, true,
-                   type_has_only(comparison->type, is_plain_float), screen_of(rule)};
+    Judge judge = {comparison,
+                   NEW_ARRAY(scratch, Findings, pieces),
+                   rule->has_min || rule->has_max,
+                   rule->has_rmse || rule->has_psnr,
+                   true,
+                   type_has_only(comparison->type, is_plain_float),
+                   screen_of(rule)};
     judge.judges_each = !judge.bounds_the_whole || rule->has_tolerance;
     judge.screen.atol = judge.judges_each ? judge.screen.atol : FLT_MAX;
     Findings findings = judge_all(&judge);

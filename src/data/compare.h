@@ -27,4 +27,5 @@ typedef struct {
     bool holds;
 } Overall;
 
-void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings, const Overall *overall, Text *report);
+void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings,
+                       const Overall *overall, Text *report);

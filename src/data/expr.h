@@ -22,7 +22,7 @@ struct Formula {
     NodeKind kind;
     int depth;
     Span span;
-    Number value;               // of a constant
+    Number value; // of a constant
     const Operation *operation;
     const Formula *operands[MOST_OPERANDS]; // a choice has its condition, then both outcomes
     const char *name;                       // these three are the resource whose scalar is read

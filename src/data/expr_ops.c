@@ -5,7 +5,8 @@
 #define LARGEST ((Integer)1 << 126)
 
 static _Noreturn void refuse_overflow(Span span) {
-    refuse(span, "an integer here grows past 126 bits; reduce it with %% or &, or write one operand as a float");
+    refuse(span,
+           "an integer here grows past 126 bits; reduce it with %% or &, or write one operand as a float");
 }
 
 ALWAYS_INLINE Number checked(Integer value, Span span) {
@@ -34,7 +35,8 @@ ALWAYS_INLINE Integer bits_of(Number number, Span span) {
 }
 
 ALWAYS_INLINE Number add(Number a, Number b, Span span) {
-    return both_integers(a, b) ? checked(integer_of(a) + integer_of(b), span) : number_real(real_of(a) + real_of(b));
+    return both_integers(a, b) ? checked(integer_of(a) + integer_of(b), span)
+                               : number_real(real_of(a) + real_of(b));
 }
 
 ALWAYS_INLINE Number negate(Number a) {
@@ -90,11 +92,13 @@ ALWAYS_INLINE Number divide_down(Number a, Number b, Span span) {
     if (!both_integers(a, b))
         return rounded(number_real(real_of(a) / real_of(b)), floor);
     Division division = divide_integers(a, b, span);
-    return number_integer(division.quotient - (division.remainder != 0 && (division.remainder < 0) != (b.high < 0)));
+    return number_integer(division.quotient -
+                          (division.remainder != 0 && (division.remainder < 0) != (b.high < 0)));
 }
 
 ALWAYS_INLINE Number remainder_of(Number a, Number b, Span span) {
-    return both_integers(a, b) ? number_integer(divide_integers(a, b, span).remainder) : number_real(fmod(real_of(a), real_of(b)));
+    return both_integers(a, b) ? number_integer(divide_integers(a, b, span).remainder)
+                               : number_real(fmod(real_of(a), real_of(b)));
 }
 
 static unsigned shift_count(Number count, Span span) {
@@ -123,7 +127,8 @@ static Number extreme(Number a, Number b, int direction) {
 }
 
 static double smoothstep(double low, double high, double x) {
-    double t = real_of(extreme(extreme(number_real((x - low) / (high - low)), number_real(0), 1), number_real(1), -1));
+    double t = real_of(
+        extreme(extreme(number_real((x - low) / (high - low)), number_real(0), 1), number_real(1), -1));
     return t * t * (3 - 2 * t);
 }
 
@@ -143,7 +148,9 @@ static bool below(Number a, Number b) {
 // the same as doubles.
 #define BINARY_OPERATORS(ROW)                                                                                \
     ROW("//", 2, 10, divide_down, divide_down(A, B, span))                                                   \
-    ROW("<<", 2, 8, shift_left, multiply(number_integer(bits_of(A, span)), number_integer((Integer)1 << shift_count(B, span)), span)) \
+    ROW("<<", 2, 8, shift_left,                                                                              \
+        multiply(number_integer(bits_of(A, span)), number_integer((Integer)1 << shift_count(B, span)),       \
+                 span))                                                                                      \
     ROW(">>", 2, 8, shift_right, number_integer(bits_of(A, span) >> shift_count(B, span)))                   \
     ROW("<=", 2, 7, at_most, truth(at_most(A, B)))                                                           \
     ROW(">=", 2, 7, at_least, truth(at_most(B, A)))                                                          \
@@ -184,23 +191,26 @@ static bool below(Number a, Number b) {
     ROW("int", 1, 0, to_int, number_integer(whole(rounded(A, trunc), span)))                                 \
     ROW("uint", 1, 0, to_uint, number_integer((uint32_t)whole(rounded(A, trunc), span)))                     \
     ROW("float", 1, 0, to_float, number_real(X))                                                             \
-    ROW("bitCount", 1, 0, bit_count, number_integer(__builtin_popcountll((uint64_t)bits_of(A, span) & (A.high == -1 ? UINT32_MAX : UINT64_MAX)))) \
+    ROW("bitCount", 1, 0, bit_count,                                                                         \
+        number_integer(                                                                                      \
+            __builtin_popcountll((uint64_t)bits_of(A, span) & (A.high == -1 ? UINT32_MAX : UINT64_MAX))))    \
     ROW("fract", 1, 0, fract, number_real(X - floor(X)))                                                     \
     ROW("pow", 2, 0, pow, power(A, B, span))                                                                 \
     ROW("inversesqrt", 1, 0, inversesqrt, number_real(1 / sqrt(X)))                                          \
     ROW("atan", 2, 0, atan2, number_real(atan2(X, Y)))                                                       \
-    ROW("radians", 1, 0, radians, number_real(X * (M_PI / 180)))                                             \
-    ROW("degrees", 1, 0, degrees, number_real(X * (180 / M_PI)))                                             \
+    ROW("radians", 1, 0, radians, number_real(X *(M_PI / 180)))                                              \
+    ROW("degrees", 1, 0, degrees, number_real(X *(180 / M_PI)))                                              \
     ROW("step", 2, 0, step, number_real(Y < X ? 0 : 1))                                                      \
     ROW("smoothstep", 3, 0, smoothstep, number_real(smoothstep(X, Y, Z)))                                    \
-    ROW("mix", 3, 0, mix, number_real(X * (1 - Z) + Y * Z))                                                  \
+    ROW("mix", 3, 0, mix, number_real(X *(1 - Z) + Y * Z))                                                   \
     ROW("fma", 3, 0, fma, number_real(fma(X, Y, Z)))                                                         \
-    ROW("ldexp", 2, 0, ldexp, number_real(X * exp2(Y)))                                                      \
+    ROW("ldexp", 2, 0, ldexp, number_real(X *exp2(Y)))                                                       \
     ROW("isnan", 1, 0, is_nan, truth(isnan(X)))                                                              \
     ROW("isinf", 1, 0, is_inf, truth(isinf(X)))                                                              \
-    LIBM(ROW, sqrt) LIBM(ROW, exp) LIBM(ROW, exp2) LIBM(ROW, log) LIBM(ROW, log2)                            \
-    LIBM(ROW, sin) LIBM(ROW, cos) LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan)             \
-    LIBM(ROW, sinh) LIBM(ROW, cosh) LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
+    LIBM(ROW, sqrt)                                                                                          \
+    LIBM(ROW, exp) LIBM(ROW, exp2) LIBM(ROW, log) LIBM(ROW, log2) LIBM(ROW, sin) LIBM(ROW, cos)              \
+        LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan) LIBM(ROW, sinh) LIBM(ROW, cosh)       \
+            LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
 
 #define A a[lane]
 #define B b[lane]
@@ -215,7 +225,8 @@ static bool below(Number a, Number b) {
         for (size_t lane = 0; lane < count; lane++)                                                          \
             a[lane] = (result);                                                                              \
     }
-#define TABLE_ROW(name, operands, precedence, identifier, result) {name, precedence, operands, apply_##identifier},
+#define TABLE_ROW(name, operands, precedence, identifier, result)                                            \
+    {name, precedence, operands, apply_##identifier},
 
 BINARY_OPERATORS(DEFINE_APPLY)
 FUNCTIONS(DEFINE_APPLY)

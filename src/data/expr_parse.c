@@ -20,7 +20,8 @@ typedef struct {
 } Name;
 
 static Span here(const Parser *parser) {
-    return (Span){parser->json->span.source, parser->json->span.offset + 1 + (size_t)(parser->at - parser->json->text)};
+    return (Span){parser->json->span.source,
+                  parser->json->span.offset + 1 + (size_t)(parser->at - parser->json->text)};
 }
 
 static char peek(Parser *parser) {
@@ -37,9 +38,10 @@ static bool accept(Parser *parser, char character) {
 
 static _Noreturn void refuse_syntax(Parser *parser, const char *wanted) {
     if (!peek(parser))
-        refuse(here(parser), "the expression \"%.80s\" ends where %s should follow", parser->json->text, wanted);
-    refuse(here(parser), "expected %s before \"%.20s\" in the expression \"%.80s\"%s", wanted, parser->at, parser->json->text,
-           *parser->at == '*' ? "; a power is pow(x, y)" : "");
+        refuse(here(parser), "the expression \"%.80s\" ends where %s should follow", parser->json->text,
+               wanted);
+    refuse(here(parser), "expected %s before \"%.20s\" in the expression \"%.80s\"%s", wanted, parser->at,
+           parser->json->text, *parser->at == '*' ? "; a power is pow(x, y)" : "");
 }
 
 static void require(Parser *parser, char character) {
@@ -61,7 +63,8 @@ static void check_stack(const Parser *parser) {
     uintptr_t position = (uintptr_t)__builtin_frame_address(0);
     outermost = MAX(outermost, position);
     if (outermost - position > 4 * MIB)
-        refuse(here(parser), "this follows from too long a chain of other values; put them in the order in which they depend on each other");
+        refuse(here(parser), "this follows from too long a chain of other values; put them in the order in "
+                             "which they depend on each other");
 }
 
 static Formula with_operands(Parser *parser, Formula node, const Formula *operands, size_t count) {
@@ -78,7 +81,9 @@ static Formula operate(Parser *parser, const Operation *operation, const Formula
     Number values[MOST_OPERANDS] = {0};
     for (size_t index = 0; index < operation->operands; index++) {
         if (operands[index].kind != NODE_CONSTANT)
-            return with_operands(parser, (Formula){.kind = NODE_OPERATION, .span = span, .operation = operation}, operands, operation->operands);
+            return with_operands(parser,
+                                 (Formula){.kind = NODE_OPERATION, .span = span, .operation = operation},
+                                 operands, operation->operands);
         values[index] = operands[index].value;
     }
     if (!parser->unreached)
@@ -89,7 +94,8 @@ static Formula operate(Parser *parser, const Operation *operation, const Formula
 static Formula choose(Parser *parser, Formula condition, Formula if_true, Formula if_false) {
     if (condition.kind == NODE_CONSTANT)
         return number_is_true(condition.value) ? if_true : if_false;
-    return with_operands(parser, (Formula){.kind = NODE_CHOICE}, (Formula[]){condition, if_true, if_false}, 3);
+    return with_operands(parser, (Formula){.kind = NODE_CHOICE}, (Formula[]){condition, if_true, if_false},
+                         3);
 }
 
 static Formula parse_binary(Parser *parser, int loosest);
@@ -146,7 +152,8 @@ static _Noreturn void refuse_call(const char *name, Span span) {
     Suggestion suggestion = {.word = name};
     for (const Operation *function = functions; function->name; function++) {
         if (same_string(function->name, name))
-            refuse(span, "%s takes %zu argument%s", name, function->operands, function->operands == 1 ? "" : "s");
+            refuse(span, "%s takes %zu argument%s", name, function->operands,
+                   function->operands == 1 ? "" : "s");
         suggest(&suggestion, function->name);
     }
     refuse(span, "there is no function \"%s\"%s", name, suggestion_phrase(&suggestion));
@@ -186,15 +193,18 @@ static Answer ask_or_refuse(const Parser *parser, Query query) {
     const char *wanted = query.ask == ASK_VALUE ? "parameter or loop index" : "resource";
     for (const Scope *scope = parser->scope; scope; scope = scope->outer)
         wanted = scope->holds ? scope->holds : wanted;
-    refuse(query.span, "there is no %s \"%s\"%s", wanted,
-           query.name, suggestion_phrase(&suggestion));
+    refuse(query.span, "there is no %s \"%s\"%s", wanted, query.name, suggestion_phrase(&suggestion));
 }
 
 static Formula parse_scalar_of(Parser *parser, const char *name, Span span) {
     Answer answer = ask_or_refuse(parser, (Query){.ask = ASK_CONTENTS, .name = name, .span = span});
     Formula index = parse_binary(parser, 0);
     require(parser, ']');
-    Formula node = {.kind = NODE_SCALAR, .span = span, .name = arena_strdup(parser->arena, name), .type = answer.type, .bytes = answer.bytes};
+    Formula node = {.kind = NODE_SCALAR,
+                    .span = span,
+                    .name = arena_strdup(parser->arena, name),
+                    .type = answer.type,
+                    .bytes = answer.bytes};
     return with_operands(parser, node, &index, 1);
 }
 
@@ -236,7 +246,8 @@ static Formula parse_reference(Parser *parser) {
     }
     parse_axis(parser, &query);
     Answer answer = {0};
-    if (ask(parser->scope, &query, &answer) || (query.ask == ASK_VALUE && !query.has_axis && builtin_constant(name.text, &answer.value)))
+    if (ask(parser->scope, &query, &answer) ||
+        (query.ask == ASK_VALUE && !query.has_axis && builtin_constant(name.text, &answer.value)))
         return constant(answer.value);
     return constant(ask_or_refuse(parser, query).value);
 }
@@ -271,7 +282,8 @@ static Formula parse_right_side(Parser *parser, const Operation *operation, Form
     parser->at += strlen(operation->name);
     bool is_and = same_string(operation->name, "&&");
     if (!is_and && !same_string(operation->name, "||"))
-        return operate(parser, operation, (Formula[]){left, parse_binary(parser, operation->precedence + 1)}, span);
+        return operate(parser, operation, (Formula[]){left, parse_binary(parser, operation->precedence + 1)},
+                       span);
     // The right side is evaluated only where the left leaves the result open.
     Formula right = parse_outcome(parser, operation->precedence + 1, &left, is_and);
     Formula open = operate(parser, operation, (Formula[]){constant(number_integer(is_and)), right}, span);
@@ -285,7 +297,8 @@ static Formula parse_binary(Parser *parser, int loosest) {
         refuse_depth(parser);
     check_stack(parser);
     Formula left = parse_operand(parser);
-    for (const Operation *next = peek_operator(parser); next && next->precedence >= loosest; next = peek_operator(parser))
+    for (const Operation *next = peek_operator(parser); next && next->precedence >= loosest;
+         next = peek_operator(parser))
         left = parse_right_side(parser, next, left);
     if (loosest == 0 && accept(parser, '?')) {
         Formula if_true = parse_outcome(parser, 0, &left, true);
@@ -315,7 +328,8 @@ static Formula parse(Arena *arena, const Json *json, Scalar target, const Scope 
         refuse_syntax(&parser, "an operator");
     // Digits alone are rounded once, straight to the type that receives them.
     Number exact;
-    if (formula.kind == NODE_CONSTANT && (is_digit(*json->text) || *json->text == '-') && !number_parse(json->text, json->count, target, &exact))
+    if (formula.kind == NODE_CONSTANT && (is_digit(*json->text) || *json->text == '-') &&
+        !number_parse(json->text, json->count, target, &exact))
         formula.value = exact;
     return formula;
 }
@@ -325,7 +339,8 @@ Number evaluate(const Json *json, Scalar target, const Scope *scope) {
 }
 
 const Formula *formula_parse(Arena *arena, const Json *json, Scalar target, const Scope *scope) {
-    Formula formula = json->kind == JSON_STRING ? parse(arena, json, target, scope) : constant(literal(json, target));
+    Formula formula =
+        json->kind == JSON_STRING ? parse(arena, json, target, scope) : constant(literal(json, target));
     return arena_copy(arena, &formula, sizeof formula);
 }
 
@@ -333,13 +348,16 @@ double evaluate_real(const Json *json, const Scope *scope) {
     return real_of(evaluate(json, SCALAR_F64, scope));
 }
 
-uint64_t evaluate_whole(const Json *json, const char *what, uint64_t lowest, uint64_t highest, const Scope *scope) {
+uint64_t evaluate_whole(const Json *json, const char *what, uint64_t lowest, uint64_t highest,
+                        const Scope *scope) {
     Number value = evaluate(json, SCALAR_U64, scope);
     NumberText shown = number_text(value, SCALAR_F64);
     Integer whole = 0;
     if (!number_whole(value, &whole))
         refuse(json->span, "%s must be a whole number, not %s%s", what, shown.text,
-               json->kind == JSON_STRING && strchr(json->text, '/') ? "; // rounds down, and ceil_div(a, b) up" : "");
+               json->kind == JSON_STRING && strchr(json->text, '/')
+                   ? "; // rounds down, and ceil_div(a, b) up"
+                   : "");
     if (whole < lowest)
         refuse(json->span, "%s must be at least %" PRIu64 ", not %s", what, lowest, shown.text);
     if (whole > highest)
@@ -363,7 +381,8 @@ static const char *parse_text(Parser *parser) {
     if (!identifier_length(ahead.at))
         return NULL;
     Name name = parse_name(&ahead);
-    if (peek(&ahead) != '}' || !ask(parser->scope, &(Query){.ask = ASK_TEXT, .name = name.text}, &answer) || !answer.text)
+    if (peek(&ahead) != '}' || !ask(parser->scope, &(Query){.ask = ASK_TEXT, .name = name.text}, &answer) ||
+        !answer.text)
         return NULL;
     *parser = ahead;
     return answer.text;

@@ -17,12 +17,14 @@ static void open_npy(Arena *arena, Feed *feed, const Blame *blame) {
     feed->layout = npy_layout(arena, blob_slice(feed->blob, 0, header), &feed->shape, blame);
     feed->blob = blob_slice(feed->blob, header, feed->blob.size - header);
     if (feed->blob.size != feed->layout->size)
-        refuse(feed->span, "%s is %s: its header promises %" PRIu64 " bytes of values, and there are %zu", feed->label,
-               feed->blob.size < feed->layout->size ? "cut short" : "more than one array", feed->layout->size, feed->blob.size);
+        refuse(feed->span, "%s is %s: its header promises %" PRIu64 " bytes of values, and there are %zu",
+               feed->label, feed->blob.size < feed->layout->size ? "cut short" : "more than one array",
+               feed->layout->size, feed->blob.size);
 }
 
 Feed feed_of_file(Arena *arena, Location location, Blob content, const char *resource) {
-    Feed feed = {.span = location.span, .label = arena_strdup(arena, path_label(location.path)), .blob = content};
+    Feed feed = {
+        .span = location.span, .label = arena_strdup(arena, path_label(location.path)), .blob = content};
     Blame blame = {feed.label, resource, feed.span};
     if (content.size == 0)
         refuse(feed.span, "%s is empty, so it has no values for \"%s\"", feed.label, resource);
@@ -40,7 +42,8 @@ Feed feed_of_file(Arena *arena, Location location, Blob content, const char *res
         feed.picture = picture_decode(arena, feed.format, content, &blame);
         feed.shape = (Shape){2, {feed.picture.height, feed.picture.width}};
         feed.blob = (Blob){.data = feed.picture.pixels,
-                           .size = shape_product(&feed.shape) * feed.picture.channels * leaf_of(feed.picture.scalar).size};
+                           .size = shape_product(&feed.shape) * feed.picture.channels *
+                                   leaf_of(feed.picture.scalar).size};
     } else {
         feed.kind = FEED_TABLE;
     }
@@ -56,7 +59,8 @@ static const Json *value_in_file(const Json *json, const Form *form) {
     JSON_EACH (member, json)
         all_members &= same_string(member->key, "*") || type_member(type, member->key);
     const Json *chosen = json->count == 1 ? json_at(json, 0) : json_get(json, form->name);
-    // A member may be named like the resource, so it counts as the resource only if it holds what no member could.
+    // A member may be named like the resource, so it counts as the resource only if it holds what no member
+    // could.
     if (all_members && chosen && type_member(type, chosen->key))
         all_members = chosen->kind != JSON_OBJECT || type_member(type, chosen->key)->role == ROLE_STRUCT;
     if (all_members || (type->role == ROLE_STRUCT && (!chosen || chosen->kind < JSON_ARRAY)))
@@ -66,7 +70,8 @@ static const Json *value_in_file(const Json *json, const Form *form) {
     Suggestion suggestion = {.word = form->name};
     JSON_EACH (member, json)
         suggest(&suggestion, member->key);
-    refuse(json->span, "this holds several resources, and none is called \"%s\"%s", form->name, suggestion_phrase(&suggestion));
+    refuse(json->span, "this holds several resources, and none is called \"%s\"%s", form->name,
+           suggestion_phrase(&suggestion));
 }
 
 uint64_t count_of_scalars(const Form *form, uint64_t scalars, const Blame *blame) {
@@ -74,10 +79,14 @@ uint64_t count_of_scalars(const Form *form, uint64_t scalars, const Blame *blame
     uint64_t each = type_element(form->type)->scalars;
     uint64_t leading = tail && tail != form->type ? tail->first : 0;
     if (!tail && scalars != each)
-        refuse(blame->span, "%s has %" PRIu64 " numbers, but \"%s\" takes %" PRIu64, blame->origin, scalars, form->name, each);
+        refuse(blame->span, "%s has %" PRIu64 " numbers, but \"%s\" takes %" PRIu64, blame->origin, scalars,
+               form->name, each);
     if (scalars < leading || (scalars - leading) % each)
-        refuse(blame->span, "%s has %" PRIu64 " numbers, which is not a whole number of elements of \"%s\": each takes %" PRIu64 "%s",
-               blame->origin, scalars, form->name, each, leading ? ", after the members before the array" : "");
+        refuse(blame->span,
+               "%s has %" PRIu64
+               " numbers, which is not a whole number of elements of \"%s\": each takes %" PRIu64 "%s",
+               blame->origin, scalars, form->name, each,
+               leading ? ", after the members before the array" : "");
     return (scalars - leading) / each;
 }
 
@@ -86,16 +95,21 @@ static uint64_t measure_raw(const Feed *feed, const Form *form) {
     uint64_t size = feed->blob.size;
     if (!type_is_open(type)) {
         uint64_t extent = type_extent(type);
-        bool padded = type->role == ROLE_STRUCT && size > extent && size <= round_up(extent, TRAILING_PADDING);
+        bool padded =
+            type->role == ROLE_STRUCT && size > extent && size <= round_up(extent, TRAILING_PADDING);
         if (size != extent && size != form->bytes && !padded)
-            refuse(feed->span, "%s has %" PRIu64 " bytes, but \"%s\" takes %" PRIu64, feed->label, size, form->name, MAX(extent, form->bytes));
+            refuse(feed->span, "%s has %" PRIu64 " bytes, but \"%s\" takes %" PRIu64, feed->label, size,
+                   form->name, MAX(extent, form->bytes));
         return type_count(type);
     }
     const Type *tail = type_tail(type);
     uint64_t start = type_tail_start(type);
     if (size < start || (size - start) % tail->stride)
-        refuse(feed->span, "%s has %" PRIu64 " bytes, which is not a whole number of elements of \"%s\": each takes %" PRIu64 " with its padding%s",
-               feed->label, size, form->name, tail->stride, start ? ", after the members before the array" : "");
+        refuse(
+            feed->span,
+            "%s has %" PRIu64 " bytes, which is not a whole number of elements of \"%s\": each takes %" PRIu64
+            " with its padding%s",
+            feed->label, size, form->name, tail->stride, start ? ", after the members before the array" : "");
     return (size - start) / tail->stride;
 }
 
@@ -105,7 +119,8 @@ static uint64_t measure_table(Arena *arena, Feed *feed, const Form *form, bool s
     TableReader *reader = table_open(arena, feed->format, form, sized, bytes);
     table_read(reader, source_of(arena, feed->label, feed->blob.data, feed->blob.size));
     if (table_scalars(reader) == 0)
-        refuse(feed->span, "%s has no numbers for \"%s\"; if it holds plain bytes, put raw: before its name", feed->label, form->name);
+        refuse(feed->span, "%s has no numbers for \"%s\"; if it holds plain bytes, put raw: before its name",
+               feed->label, form->name);
     uint64_t count = count_of_scalars(form, table_scalars(reader), &blame);
     feed->layout = type_tail(form->type) ? type_with_count(arena, form->type, count) : form->type;
     feed->blob = (Blob){.data = (const uint8_t *)bytes->data, .size = type_extent(feed->layout)};
@@ -127,7 +142,10 @@ bool feed_measure(Arena *arena, Feed *feed, const Form *form, bool sized, uint64
         return true;
     case FEED_PICTURE:
         if (!type_holds_pixels(form->type))
-            refuse(feed->span, "the picture %s needs an array of scalars or vectors, but \"%s\" is %s; give it a \"type\"", feed->label, form->name, type_text(arena, form->type));
+            refuse(
+                feed->span,
+                "the picture %s needs an array of scalars or vectors, but \"%s\" is %s; give it a \"type\"",
+                feed->label, form->name, type_text(arena, form->type));
         *count = shape_product(&feed->shape);
         return true;
     default: return false;
@@ -164,10 +182,12 @@ void feed_check_shape(Arena *arena, const Feed *feed, const Form *form) {
         return;
     // Pictures and tables have two axes, and stack the others.
     if (flat_page)
-        wanted = (Shape){2, {shape_product(&wanted) / wanted.dims[wanted.rank - 1], wanted.dims[wanted.rank - 1]}};
+        wanted =
+            (Shape){2, {shape_product(&wanted) / wanted.dims[wanted.rank - 1], wanted.dims[wanted.rank - 1]}};
     if (flat_page ? told.dims[1] != wanted.dims[1] : !shape_same(&told, &wanted))
-        refuse(feed->span, "%s has the shape %s, rows first, but \"%s\" has %s", feed->label ? feed->label : "the data",
-               shape_text(arena, &told), form->name, shape_text(arena, &wanted));
+        refuse(feed->span, "%s has the shape %s, rows first, but \"%s\" has %s",
+               feed->label ? feed->label : "the data", shape_text(arena, &told), form->name,
+               shape_text(arena, &wanted));
 }
 
 const Blob *feed_bytes(const Feed *feed, const Form *form) {
@@ -190,12 +210,14 @@ void feed_mark_given(Arena *scratch, const Feed *feed, const Form *form, uint8_t
         return;
     }
     Pattern pattern = pattern_of(scratch, form->type);
-    const Json **slots = feed->kind == FEED_FILL ? pattern_spread(scratch, &pattern, feed->json, NULL, NULL) : random_settings(scratch, &pattern, feed->json, NULL);
+    const Json **slots = feed->kind == FEED_FILL ? pattern_spread(scratch, &pattern, feed->json, NULL, NULL)
+                                                 : random_settings(scratch, &pattern, feed->json, NULL);
     for (uint64_t index = 0; index < form->type->scalars; index++)
         given[index] = slots[pattern_slot(&pattern, index)] != NULL;
 }
 
-void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes, uint8_t *given) {
+void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes,
+                uint8_t *given) {
     Receiver receiver = {scratch, form, scope, bytes, given};
     Blame blame = blame_of(feed, form);
     if (feed->kind == FEED_DATA)

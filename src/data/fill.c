@@ -24,7 +24,8 @@ static void spread_over(const Spread *spread, const Type *type, uint64_t first, 
     bool is_setting = spread->is_setting && spread->is_setting(type, value);
     if (is_setting && spread->key) {
         if (json_get(value, spread->key))
-            spread_over(&(Spread){spread->arena, spread->tail, spread->slots, NULL, NULL}, type, first, json_get(value, spread->key));
+            spread_over(&(Spread){spread->arena, spread->tail, spread->slots, NULL, NULL}, type, first,
+                        json_get(value, spread->key));
     } else if (value->kind < JSON_ARRAY || is_setting) {
         for (uint64_t index = 0; index < type->scalars; index++)
             spread->slots[first + index] = value;
@@ -41,19 +42,24 @@ static void spread_over(const Spread *spread, const Type *type, uint64_t first, 
             spread_over(spread, type->element, first + type_child_first(type, index), value);
     } else if (value->kind == JSON_ARRAY && type->role != ROLE_SCALAR && value->count == type->count) {
         for (uint64_t index = 0; index < type->count; index++)
-            spread_over(spread, type_child(type, index), first + type_child_first(type, index), json_at(value, index));
+            spread_over(spread, type_child(type, index), first + type_child_first(type, index),
+                        json_at(value, index));
     } else if (type->role == ROLE_SCALAR) {
         refuse(value->span, "this stands for one %s, so it cannot be %s; a list of values is \"data\"",
                type_text(spread->arena, type), json_kind_name(value->kind));
     } else {
-        refuse(value->span, "this stands for one %s, which takes one value for all or a list of %" PRIu64, type_text(spread->arena, type), type->count);
+        refuse(value->span, "this stands for one %s, which takes one value for all or a list of %" PRIu64,
+               type_text(spread->arena, type), type->count);
     }
 }
 
-const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *), const char *key) {
-    Spread spread = {arena, type_tail(pattern->sample), NEW_ARRAY(arena, const Json *, pattern->sample->scalars), is_setting, key};
+const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value,
+                            bool (*is_setting)(const Type *, const Json *), const char *key) {
+    Spread spread = {arena, type_tail(pattern->sample),
+                     NEW_ARRAY(arena, const Json *, pattern->sample->scalars), is_setting, key};
     if (value)
-        spread_over(&spread, pattern->sample, 0, value->kind == JSON_OBJECT ? data_unwrap(pattern->sample, value) : value);
+        spread_over(&spread, pattern->sample, 0,
+                    value->kind == JSON_OBJECT ? data_unwrap(pattern->sample, value) : value);
     return spread.slots;
 }
 
@@ -84,13 +90,20 @@ static void fill_slot(const Filling *filling, uint64_t slot, uint64_t first, uin
     uint64_t each = filling->pattern.each;
     uint64_t stride = type_tail(type) ? type_tail(type)->stride : 0;
     Number values[VALUE_BLOCK];
-    formula_evaluate(filling->formulas[slot], slot < filling->pattern.leading ? slot : filling->receiver->form->first_element + first, count, values);
+    formula_evaluate(filling->formulas[slot],
+                     slot < filling->pattern.leading ? slot : filling->receiver->form->first_element + first,
+                     count, values);
     Place place = type_place(type, slot);
     Type scalar = {.leaf = place.leaf, .dense = !place.leaf.bits, .scalars = 1};
-    Type column = {.role = ROLE_ARRAY, .offset = place.offset + first * stride, .count = count, .stride = stride, .element = &scalar};
+    Type column = {.role = ROLE_ARRAY,
+                   .offset = place.offset + first * stride,
+                   .count = count,
+                   .stride = stride,
+                   .element = &scalar};
     uint64_t misfit = values_put(&column, filling->receiver->bytes, 0, count, values);
     if (misfit < count)
-        refuse_misfit(type, slot + (first + misfit) * each, number_text(values[misfit], SCALAR_F64).text, &filling->blame);
+        refuse_misfit(type, slot + (first + misfit) * each, number_text(values[misfit], SCALAR_F64).text,
+                      &filling->blame);
 }
 
 static void fill_elements(void *context, uint64_t first, uint64_t count) {
@@ -109,7 +122,8 @@ static void fill_by_member(Filling *filling, const Json *fill) {
     filling->formulas = NEW_ARRAY(receiver->scratch, const Formula *, filling->pattern.sample->scalars);
     for (uint64_t slot = 0; slot < filling->pattern.sample->scalars; slot++) {
         if (slots[slot])
-            filling->formulas[slot] = formula_parse(receiver->scratch, slots[slot], type_place(type, slot).leaf.scalar, receiver->scope);
+            filling->formulas[slot] = formula_parse(receiver->scratch, slots[slot],
+                                                    type_place(type, slot).leaf.scalar, receiver->scope);
         if (slots[slot] && slot < filling->pattern.leading)
             fill_slot(filling, slot, 0, 1);
     }
@@ -123,7 +137,8 @@ void fill_store(const Receiver *receiver, const Json *fill) {
         fill_by_member(&filling, fill);
         return;
     }
-    const Formula *formula = formula_parse(receiver->scratch, fill, type->has_struct ? SCALAR_F64 : type->leaf.scalar, receiver->scope);
+    const Formula *formula = formula_parse(
+        receiver->scratch, fill, type->has_struct ? SCALAR_F64 : type->leaf.scalar, receiver->scope);
     filling.formulas = &formula;
     parallel_for(type->scalars, VALUE_GRAIN, fill_scalars, &filling);
 }

@@ -31,8 +31,10 @@ typedef struct {
 } Pattern;
 Pattern pattern_of(Arena *arena, const Type *type);
 // Hands each part of `value` to the scalars that it stands for; those left out stay null. An object for
-// which `is_setting` holds is a setting itself, not a list of members; with a `key`, that part of it is spread on.
-const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value, bool (*is_setting)(const Type *, const Json *), const char *key);
+// which `is_setting` holds is a setting itself, not a list of members; with a `key`, that part of it is
+// spread on.
+const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value,
+                            bool (*is_setting)(const Type *, const Json *), const char *key);
 const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random, const char *key);
 static inline uint64_t pattern_slot(const Pattern *pattern, uint64_t index) {
     return index < pattern->leading ? index : pattern->leading + (index - pattern->leading) % pattern->each;
@@ -67,13 +69,15 @@ uint64_t table_scalars(const TableReader *reader);
 void table_drop(TableReader *reader, uint64_t scalars);
 // Rows by columns, where a row holds several elements; else rank 0.
 Shape table_shape(const TableReader *reader);
-void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes, bool continues);
+void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+                 bool continues);
 
 // Appends a scalar as text does; an address as NAME.address + OFFSET if `addresses` holds it.
 void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json);
 // Has `print` format pieces of [0, count) on several threads, and writes them in order.
 void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_each,
-                     void (*print)(const void *, Text *, uint64_t first, uint64_t count), const void *context);
+                     void (*print)(const void *, Text *, uint64_t first, uint64_t count),
+                     const void *context);
 
 Picture picture_decode(Arena *arena, FileFormat format, Blob file, const Blame *blame);
 // The size of the first whole PNG or binary PNM in a growing input, or 0.

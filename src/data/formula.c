@@ -29,8 +29,9 @@ static void evaluate_choice(const Formula *node, const uint64_t *indices, size_t
 static uint64_t scalar_index(const Formula *node, Number index, uint64_t i) {
     Integer whole = integer_of(index);
     if ((number_is_real(index) && !number_whole(index, &whole)) || whole < 0 || whole >= node->type->scalars)
-        refuse(node->span, "there is no %s[%s], which is read when i is %" PRIu64 ": %s has %" PRIu64 " scalars", node->name,
-               number_text(index, SCALAR_F64).text, i, node->name, node->type->scalars);
+        refuse(node->span,
+               "there is no %s[%s], which is read when i is %" PRIu64 ": %s has %" PRIu64 " scalars",
+               node->name, number_text(index, SCALAR_F64).text, i, node->name, node->type->scalars);
     return (uint64_t)whole;
 }
 

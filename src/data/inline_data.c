@@ -27,14 +27,18 @@ static void store_scalar(void *context, const Json *json, size_t index) {
     if (!receiver->bytes)
         return;
     Place place = type_place(part->type, index);
-    if (json->kind == JSON_NUMBER && number_read_into(json->text, json->count, place.leaf, receiver->bytes + part->base + place.offset) == json->count)
+    if (json->kind == JSON_NUMBER &&
+        number_read_into(json->text, json->count, place.leaf, receiver->bytes + part->base + place.offset) ==
+            json->count)
         return;
     Number value = evaluate(json, place.leaf.scalar, receiver->scope);
     bool boolean_for_float = json->kind == JSON_BOOL && scalar_is_float(place.leaf.scalar);
     if (boolean_for_float || !leaf_store(place.leaf, value, receiver->bytes + part->base + place.offset)) {
-        const char *shown = json->kind == JSON_STRING ? arena_strdup(receiver->scratch, number_text(value, SCALAR_F64).text)
-                                                      : arena_copy(receiver->scratch, json->text, json->count);
-        refuse_misfit(part->root, part->first + index, shown, &(Blame){.name = receiver->form->name, .span = json->span});
+        const char *shown = json->kind == JSON_STRING
+                                ? arena_strdup(receiver->scratch, number_text(value, SCALAR_F64).text)
+                                : arena_copy(receiver->scratch, json->text, json->count);
+        refuse_misfit(part->root, part->first + index, shown,
+                      &(Blame){.name = receiver->form->name, .span = json->span});
     }
 }
 
@@ -50,12 +54,14 @@ static void store_list(Part *part, const Json *json) {
     Arena *scratch = part->receiver->scratch;
     if (json->kind != JSON_ARRAY)
         refuse(json->span, "%s takes a list, not %s%s", type_text(scratch, type), json_kind_name(json->kind),
-               type->role == ROLE_ARRAY && json->kind != JSON_OBJECT ? "; \"fill\" gives one value to all" : "");
+               type->role == ROLE_ARRAY && json->kind != JSON_OBJECT ? "; \"fill\" gives one value to all"
+                                                                     : "");
     bool flat = !type->has_struct && json_peek(json).kind != JSON_ARRAY;
     uint64_t wanted = flat ? type->scalars : type->count;
     if (json->count != wanted)
-        refuse(json->span, "this list has %zu value%s, but %s in %s takes %" PRIu64, json->count, json->count == 1 ? "" : "s",
-               type_text(scratch, type), *part->receiver->form->name ? part->receiver->form->name : "the shader", wanted);
+        refuse(json->span, "this list has %zu value%s, but %s in %s takes %" PRIu64, json->count,
+               json->count == 1 ? "" : "s", type_text(scratch, type),
+               *part->receiver->form->name ? part->receiver->form->name : "the shader", wanted);
     json_stream(json, flat ? store_scalar : store_child, part);
 }
 
@@ -66,7 +72,8 @@ const Type *data_member(Arena *arena, const Type *type, const Json *value) {
     Suggestion suggestion = {.word = value->key};
     for (uint64_t index = 0; index < type->count; index++)
         suggest(&suggestion, type->members[index].name);
-    refuse(value->key_span, "%s has no member \"%s\"%s", type_text(arena, type), value->key, suggestion_phrase(&suggestion));
+    refuse(value->key_span, "%s has no member \"%s\"%s", type_text(arena, type), value->key,
+           suggestion_phrase(&suggestion));
 }
 
 static void store_rest(Part *part) {
@@ -78,7 +85,9 @@ static void store_members(Part *part, const Json *object) {
     part->rest = json_get(object, "*") ? json_get(object, "*") : part->rest;
     JSON_EACH (value, object)
         if (!same_string(value->key, "*"))
-            store_child(part, value, (size_t)(data_member(part->receiver->scratch, part->type, value) - part->type->members));
+            store_child(
+                part, value,
+                (size_t)(data_member(part->receiver->scratch, part->type, value) - part->type->members));
     for (uint64_t index = 0; part->rest && index < part->type->count; index++) {
         Part child = child_part(part, index);
         if (!json_get(object, child.type->name))
@@ -92,9 +101,11 @@ static void store_struct(Part *part, const Json *json) {
     if (json->kind == JSON_OBJECT)
         store_members(part, json);
     else if (json->kind != JSON_ARRAY)
-        refuse(json->span, "%s takes an object of members, or a list in their order, not %s", type_text(scratch, type), json_kind_name(json->kind));
+        refuse(json->span, "%s takes an object of members, or a list in their order, not %s",
+               type_text(scratch, type), json_kind_name(json->kind));
     else if (json->count > type->count)
-        refuse(json->span, "this list has %zu values, but %s has %" PRIu64 " members", json->count, type_text(scratch, type), type->count);
+        refuse(json->span, "this list has %zu values, but %s has %" PRIu64 " members", json->count,
+               type_text(scratch, type), type->count);
     else
         json_stream(json, store_child, part);
 }
@@ -112,7 +123,8 @@ const Json *data_unwrap(const Type *type, const Json *data) {
     const Json *named = type->name && !type_member(type, type->name) ? json_get(data, type->name) : NULL;
     if (named && data->count == 1U + (json_get(data, "*") != NULL))
         return named;
-    return type->role == ROLE_SCALAR && data->kind == JSON_ARRAY && data->count == 1 ? json_at(data, 0) : data;
+    return type->role == ROLE_SCALAR && data->kind == JSON_ARRAY && data->count == 1 ? json_at(data, 0)
+                                                                                     : data;
 }
 
 // The lengths of the lists around the elements.
@@ -158,7 +170,8 @@ bool data_measure(Arena *arena, const Json *data, const Form *form, uint64_t *co
         return false;
     *count = list->count;
     if (!tail->has_struct && json_peek(list).kind != JSON_ARRAY) {
-        *count = count_of_scalars(&(Form){.name = form->name, .type = tail}, list->count, &(Blame){.origin = "this list", .span = list->span});
+        *count = count_of_scalars(&(Form){.name = form->name, .type = tail}, list->count,
+                                  &(Blame){.origin = "this list", .span = list->span});
     } else if (takes_nesting(form)) {
         *shape = nesting(list, tail->element);
         *count = shape_product(shape);
@@ -166,7 +179,8 @@ bool data_measure(Arena *arena, const Json *data, const Form *form, uint64_t *co
     return true;
 }
 
-void find_references(const Type *type, const Json *value, void (*found)(void *, const Json *, const Type *), void *context) {
+void find_references(const Type *type, const Json *value, void (*found)(void *, const Json *, const Type *),
+                     void *context) {
     if (!value || !type->has_address)
         return;
     value = data_unwrap(type, value);
@@ -176,7 +190,10 @@ void find_references(const Type *type, const Json *value, void (*found)(void *, 
     } else if (type->members) {
         for (uint64_t index = 0; index < type->count; index++) {
             const Type *member = &type->members[index];
-            find_references(member, value->kind == JSON_OBJECT ? json_get(value, member->name) : json_loose_at(value, index), found, context);
+            find_references(member,
+                            value->kind == JSON_OBJECT ? json_get(value, member->name)
+                                                       : json_loose_at(value, index),
+                            found, context);
         }
     } else {
         for (size_t index = 0; index < json_loose_count(value); index++)

@@ -17,13 +17,15 @@ bool scalar_of(char kind, uint64_t size, Scalar *scalar) {
 }
 
 const char *scalar_name(Scalar scalar) {
-    static const char *const names[] = {"int8_t", "int16_t", "int", "int64_t", "uint8_t", "uint16_t", "uint",
-                                        "uint64_t", "bool", "address", "float16_t", "float", "double", "long double"};
+    static const char *const names[] = {"int8_t",    "int16_t", "int",      "int64_t",    "uint8_t",
+                                        "uint16_t",  "uint",    "uint64_t", "bool",       "address",
+                                        "float16_t", "float",   "double",   "long double"};
     return names[scalar];
 }
 
 static double shared_channel(uint64_t texel, unsigned shift) {
-    return ldexp((double)((texel >> shift) & low_bits(SHARED_MANTISSA)), (int)(texel >> SHARED_EXPONENT_SHIFT) - SHARED_BIAS);
+    return ldexp((double)((texel >> shift) & low_bits(SHARED_MANTISSA)),
+                 (int)(texel >> SHARED_EXPONENT_SHIFT) - SHARED_BIAS);
 }
 
 // The channels share the smallest exponent that holds the largest of them, so all three are encoded anew.
@@ -31,7 +33,8 @@ static bool store_shared(uint64_t *texel, unsigned shift, double value) {
     double channels[3];
     double largest = 0;
     for (unsigned channel = 0; channel < 3; channel++) {
-        channels[channel] = channel * SHARED_MANTISSA == shift ? value : shared_channel(*texel, channel * SHARED_MANTISSA);
+        channels[channel] =
+            channel * SHARED_MANTISSA == shift ? value : shared_channel(*texel, channel * SHARED_MANTISSA);
         largest = fmax(largest, channels[channel]);
     }
     int exponent = 0;
@@ -41,7 +44,8 @@ static bool store_shared(uint64_t *texel, unsigned shift, double value) {
         return false;
     *texel = (uint64_t)exponent << SHARED_EXPONENT_SHIFT;
     for (unsigned channel = 0; channel < 3; channel++)
-        *texel |= (uint64_t)round(ldexp(channels[channel], SHARED_BIAS - exponent)) << (channel * SHARED_MANTISSA);
+        *texel |= (uint64_t)round(ldexp(channels[channel], SHARED_BIAS - exponent))
+                  << (channel * SHARED_MANTISSA);
     return true;
 }
 
@@ -64,7 +68,8 @@ static bool store_field(Leaf leaf, Number value, uint8_t *place) {
     if (leaf.shared_exponent)
         fits = store_shared(&texel, leaf.shift, real_of(value));
     else if (scalar_is_float(leaf.scalar))
-        fits = !(real_of(value) < 0) && small_float_code(number_real(real_of(value)).bits & ~DOUBLE_SIGN, leaf.bits - 5U, &code);
+        fits = !(real_of(value) < 0) &&
+               small_float_code(number_real(real_of(value)).bits & ~DOUBLE_SIGN, leaf.bits - 5U, &code);
     else
         fits = code_of_integer(value, leaf.bits, scalar_is_signed(leaf.scalar), &code);
     if (!leaf.shared_exponent)
@@ -139,7 +144,8 @@ Number leaf_from_ordinal(Leaf leaf, Integer ordinal) {
 }
 
 const char *leaf_misfit(Arena *arena, Leaf leaf) {
-    const char *name = leaf.bits ? arena_printf(arena, "a channel of %u bits", leaf.bits) : scalar_name(leaf.scalar);
+    const char *name =
+        leaf.bits ? arena_printf(arena, "a channel of %u bits", leaf.bits) : scalar_name(leaf.scalar);
     if (scalar_is_float(leaf.scalar))
         return arena_printf(arena, "is outside the range of %s", name);
     return arena_printf(arena, "does not fit %s, which holds whole numbers from %s to %s", name,

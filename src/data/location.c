@@ -7,10 +7,11 @@ static const struct {
     const char *name; // serves as prefix and as extension
     FileFormat format;
 } names[] = {
-    {"raw", FORMAT_RAW},  {"npy", FORMAT_NPY},  {"json", FORMAT_JSON}, {"text", FORMAT_TEXT}, {"csv", FORMAT_CSV},
-    {"tsv", FORMAT_TSV},  {"png", FORMAT_PNG},  {"hdr", FORMAT_HDR},   {"jpg", FORMAT_JPEG},  {"bmp", FORMAT_BMP},
-    {"tga", FORMAT_TGA},  {"pnm", FORMAT_PNM},  {"bin", FORMAT_RAW},   {"txt", FORMAT_TEXT},  {"jpeg", FORMAT_JPEG},
-    {"ppm", FORMAT_PNM},  {"pgm", FORMAT_PNM},
+    {"raw", FORMAT_RAW},  {"npy", FORMAT_NPY},  {"json", FORMAT_JSON}, {"text", FORMAT_TEXT},
+    {"csv", FORMAT_CSV},  {"tsv", FORMAT_TSV},  {"png", FORMAT_PNG},   {"hdr", FORMAT_HDR},
+    {"jpg", FORMAT_JPEG}, {"bmp", FORMAT_BMP},  {"tga", FORMAT_TGA},   {"pnm", FORMAT_PNM},
+    {"bin", FORMAT_RAW},  {"txt", FORMAT_TEXT}, {"jpeg", FORMAT_JPEG}, {"ppm", FORMAT_PNM},
+    {"pgm", FORMAT_PNM},
 };
 
 static FileFormat format_called(const char *name, size_t length) {
@@ -49,7 +50,10 @@ Location destination_of(Location location) {
     if (!location.format && !*path_extension(location.path))
         location.format = FORMAT_JSON;
     if (!location.format || location.format > FORMAT_HDR)
-        refuse(location.span, "cannot tell how to write %s: the formats are raw (.bin), npy, json, text (.txt), csv, tsv, png and hdr, by extension or as a prefix such as raw:", location.path);
+        refuse(location.span,
+               "cannot tell how to write %s: the formats are raw (.bin), npy, json, text (.txt), csv, tsv, "
+               "png and hdr, by extension or as a prefix such as raw:",
+               location.path);
     return location;
 }
 
@@ -61,9 +65,10 @@ FileFormat format_recognise(Blob start) {
     static const struct {
         const char *bytes;
         FileFormat format;
-    } signatures[] = {{"\x93NUMPY", FORMAT_NPY}, {"\x89PNG", FORMAT_PNG}, {"\xFF\xD8\xFF", FORMAT_JPEG}, {"#?RADIANCE", FORMAT_HDR},
-                      {"#?RGBE", FORMAT_HDR}, {"P5\n", FORMAT_PNM}, {"P6\n", FORMAT_PNM}, {"P5 ", FORMAT_PNM}, {"P6 ", FORMAT_PNM},
-                      {"P2\n", FORMAT_PNM}, {"P3\n", FORMAT_PNM}};
+    } signatures[] = {{"\x93NUMPY", FORMAT_NPY},  {"\x89PNG", FORMAT_PNG}, {"\xFF\xD8\xFF", FORMAT_JPEG},
+                      {"#?RADIANCE", FORMAT_HDR}, {"#?RGBE", FORMAT_HDR},  {"P5\n", FORMAT_PNM},
+                      {"P6\n", FORMAT_PNM},       {"P5 ", FORMAT_PNM},     {"P6 ", FORMAT_PNM},
+                      {"P2\n", FORMAT_PNM},       {"P3\n", FORMAT_PNM}};
     for (size_t index = 0; index < COUNT_OF(signatures); index++)
         if (begins(start, signatures[index].bytes))
             return signatures[index].format;
@@ -73,5 +78,7 @@ FileFormat format_recognise(Blob start) {
     size_t position = byte_order_mark_size(start.data, start.size);
     while (position < start.size && is_space((char)start.data[position]))
         position++;
-    return position < start.size && (start.data[position] == '[' || start.data[position] == '{') ? FORMAT_JSON : FORMAT_TEXT;
+    return position < start.size && (start.data[position] == '[' || start.data[position] == '{')
+               ? FORMAT_JSON
+               : FORMAT_TEXT;
 }

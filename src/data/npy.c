@@ -66,7 +66,8 @@ static const Type *array_of(Header *header, const Type *item, const Shape *shape
         size = saturating_mul(size, shape->dims[axis]);
     }
     if (size == 0 || size > MAX_BYTES)
-        refuse(header->blame->span, "%s holds an array of shape %s, which is %s", header->blame->origin, shape_text(header->arena, shape), size ? "too large" : "empty");
+        refuse(header->blame->span, "%s holds an array of shape %s, which is %s", header->blame->origin,
+               shape_text(header->arena, shape), size ? "too large" : "empty");
     for (size_t axis = shape->rank; axis-- > 0;) {
         Type *array = type_list(header->arena, ROLE_ARRAY, item, shape->dims[axis], strides[axis]);
         array->size = axis ? array->size : size;
@@ -86,8 +87,10 @@ static const Type *parse_simple_dtype(Header *header, uint64_t *padding) {
     }
     bool is_complex = *code == 'c';
     Scalar scalar = SCALAR_U8;
-    if (!(*code == 'b' && size == 1) && !scalar_of(is_complex ? 'f' : *code, is_complex ? size / 2 : size, &scalar))
-        refuse(header->blame->span, "%s has the dtype %.20s, which is not numbers", header->blame->origin, dtype);
+    if (!(*code == 'b' && size == 1) &&
+        !scalar_of(is_complex ? 'f' : *code, is_complex ? size / 2 : size, &scalar))
+        refuse(header->blame->span, "%s has the dtype %.20s, which is not numbers", header->blame->origin,
+               dtype);
     Leaf leaf = leaf_of(scalar);
     leaf.swapped = *dtype == '>' && leaf.size > 1;
     const Type *type = type_scalar(header->arena, leaf);
@@ -150,7 +153,8 @@ static size_t length_field_size(Blob start) {
 
 size_t npy_header_size(Blob start, const Blame *blame) {
     if (memcmp(start.data, magic, MIN(start.size, MAGIC_SIZE)) != 0)
-        refuse(blame->span, "%s is not an npy file%s", blame->origin, start.data[0] == 'P' ? "; save one array with numpy.save, not savez" : "");
+        refuse(blame->span, "%s is not an npy file%s", blame->origin,
+               start.data[0] == 'P' ? "; save one array with numpy.save, not savez" : "");
     if (start.size < MAGIC_SIZE + 6)
         return 0;
     uint32_t length = 0;
@@ -162,7 +166,8 @@ size_t npy_header_size(Blob start, const Blame *blame) {
 
 const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blame) {
     size_t start = MAGIC_SIZE + 2 + length_field_size(bytes);
-    Header header = {.arena = arena, .at = arena_copy(arena, bytes.data + start, bytes.size - start), .blame = blame};
+    Header header = {
+        .arena = arena, .at = arena_copy(arena, bytes.data + start, bytes.size - start), .blame = blame};
     const Type *item = NULL;
     bool fortran_order = false;
     unsigned seen = 0;
@@ -205,16 +210,19 @@ static const Type *match_fields(Arena *arena, const Type *record, const Type *wa
         for (uint64_t other = 0; other < wanted->count; other++)
             suggest(&suggestion, wanted->members[other].name);
         if (!type_member(wanted, name))
-            refuse(blame->span, "%s has a field \"%s\", but %s has no such member%s", blame->origin, name, type_text(arena, wanted), suggestion_phrase(&suggestion));
+            refuse(blame->span, "%s has a field \"%s\", but %s has no such member%s", blame->origin, name,
+                   type_text(arena, wanted), suggestion_phrase(&suggestion));
     }
     Type *fields = NEW_ARRAY(arena, Type, wanted->count);
     for (uint64_t index = 0; index < wanted->count; index++) {
         const Type *member = &wanted->members[index];
         const Type *field = type_member(record, member->name);
         if (!field)
-            refuse(blame->span, "%s has no field for the member \"%s\" of %s", blame->origin, member->name, type_text(arena, wanted));
+            refuse(blame->span, "%s has no field for the member \"%s\" of %s", blame->origin, member->name,
+                   type_text(arena, wanted));
         if (field->scalars != member->scalars && !member->runtime)
-            refuse(blame->span, "the field \"%s\" of %s has %" PRIu64 " numbers, but the member is %s", member->name, blame->origin, field->scalars, type_text(arena, member));
+            refuse(blame->span, "the field \"%s\" of %s has %" PRIu64 " numbers, but the member is %s",
+                   member->name, blame->origin, field->scalars, type_text(arena, member));
         fields[index] = *match(arena, field, member, blame);
         fields[index].offset = field->offset;
     }
@@ -222,9 +230,11 @@ static const Type *match_fields(Arena *arena, const Type *record, const Type *wa
 }
 
 // Fields x, y, z and w go to a vector's components by name; other names go in their order.
-static const Type *match_components(Arena *arena, const Type *record, const Type *wanted, const Blame *blame) {
+static const Type *match_components(Arena *arena, const Type *record, const Type *wanted,
+                                    const Blame *blame) {
     if (record->scalars != wanted->scalars)
-        refuse(blame->span, "each record of %s has %" PRIu64 " numbers, which do not make one %s", blame->origin, record->scalars, type_text(arena, wanted));
+        refuse(blame->span, "each record of %s has %" PRIu64 " numbers, which do not make one %s",
+               blame->origin, record->scalars, type_text(arena, wanted));
     Type *fields = NEW_ARRAY(arena, Type, record->count);
     for (uint64_t index = 0; index < record->count; index++) {
         const Type *field = index < 4 ? type_member(record, (char[]){"xyzw"[index], '\0'}) : NULL;
@@ -244,7 +254,8 @@ static void check_axes(Arena *arena, const Type *source, const Type *wanted, con
     for (size_t axis = shape.rank; axis > 0 && trailing < each; axis--)
         trailing *= shape.dims[axis - 1];
     if (trailing != each && !shape_same(&shape, &(Shape){1, {source->scalars}}))
-        refuse(blame->span, "%s has the shape %s, but the elements of %s have %" PRIu64 " numbers each", blame->origin, shape_text(arena, &shape), type_text(arena, wanted), each);
+        refuse(blame->span, "%s has the shape %s, but the elements of %s have %" PRIu64 " numbers each",
+               blame->origin, shape_text(arena, &shape), type_text(arena, wanted), each);
 }
 
 static const Type *match(Arena *arena, const Type *source, const Type *wanted, const Blame *blame) {
@@ -253,14 +264,18 @@ static const Type *match(Arena *arena, const Type *source, const Type *wanted, c
         return source;
     }
     if (source->role == ROLE_ARRAY)
-        return type_list(arena, ROLE_ARRAY, match(arena, source->element, wanted, blame), source->count, source->stride);
+        return type_list(arena, ROLE_ARRAY, match(arena, source->element, wanted, blame), source->count,
+                         source->stride);
     wanted = innermost(wanted);
-    return wanted->role == ROLE_STRUCT ? match_fields(arena, source, wanted, blame) : match_components(arena, source, wanted, blame);
+    return wanted->role == ROLE_STRUCT ? match_fields(arena, source, wanted, blame)
+                                       : match_components(arena, source, wanted, blame);
 }
 
 const Type *npy_match(Arena *arena, const Type *layout, const Form *form, const Blame *blame) {
-    if (form->type->role == ROLE_STRUCT && layout->has_struct && layout->scalars != innermost(layout)->scalars)
-        refuse(blame->span, "%s holds several records, but \"%s\" is one %s", blame->origin, form->name, type_text(arena, form->type));
+    if (form->type->role == ROLE_STRUCT && layout->has_struct &&
+        layout->scalars != innermost(layout)->scalars)
+        refuse(blame->span, "%s holds several records, but \"%s\" is one %s", blame->origin, form->name,
+               type_text(arena, form->type));
     return match(arena, layout, form->type, blame);
 }
 
@@ -268,7 +283,8 @@ static void describe(Arena *arena, Text *text, const Type *item) {
     if (item->role == ROLE_SCALAR) {
         Scalar scalar = item->leaf.scalar;
         char whole_kind = scalar_is_signed(scalar) ? 'i' : 'u';
-        text_printf(text, "'%c%c%u'", item->size == 1 ? '|' : '<', scalar_is_float(scalar) ? 'f' : whole_kind, item->leaf.size);
+        text_printf(text, "'%c%c%u'", item->size == 1 ? '|' : '<', scalar_is_float(scalar) ? 'f' : whole_kind,
+                    item->leaf.size);
         return;
     }
     text_char(text, '[');

@@ -116,7 +116,8 @@ const char *number_parse(const char *text, size_t size, Scalar target, Number *n
     else
         problem = parse_real(text, size, target, number);
     if (negative && !problem)
-        *number = number_is_real(*number) ? number_real(-real_of(*number)) : number_integer(-integer_of(*number));
+        *number =
+            number_is_real(*number) ? number_real(-real_of(*number)) : number_integer(-integer_of(*number));
     return problem;
 }
 
@@ -162,7 +163,8 @@ static float shortest_half(double value) {
         // Beside a power of two the gap is wider on one side, so the second nearest may be the one that fits.
         double candidates[] = {nearest, nearest + (nearest < value * scale ? 1 : -1)};
         for (size_t index = 0; index < COUNT_OF(candidates); index++)
-            if (scalar_store(SCALAR_F16, number_real(candidates[index] / scale), (uint8_t *)&again) && again == code)
+            if (scalar_store(SCALAR_F16, number_real(candidates[index] / scale), (uint8_t *)&again) &&
+                again == code)
                 return (float)(candidates[index] / scale);
     }
     return (float)value;
@@ -187,7 +189,8 @@ size_t number_format(Number number, Scalar scalar, char *text) {
         return format_integer((int64_t)value, text);
     if (!narrow)
         return chars_from_double(value, text, NUMBER_TEXT_SIZE - 1);
-    return chars_from_float(scalar == SCALAR_F16 && isfinite(value) ? shortest_half(value) : (float)value, text, NUMBER_TEXT_SIZE - 1);
+    return chars_from_float(scalar == SCALAR_F16 && isfinite(value) ? shortest_half(value) : (float)value,
+                            text, NUMBER_TEXT_SIZE - 1);
 }
 
 NumberText number_text(Number number, Scalar scalar) {

@@ -12,11 +12,17 @@ bool form_is_picture(const Form *form) {
 }
 
 void output_check(const Form *form, Location destination) {
-    bool is_binary = destination.format == FORMAT_RAW || destination.format == FORMAT_NPY || format_is_picture(destination.format);
+    bool is_binary = destination.format == FORMAT_RAW || destination.format == FORMAT_NPY ||
+                     format_is_picture(destination.format);
     if (is_binary && path_is_stdout(destination.path) && stdout_is_terminal())
-        refuse(destination.span, "\"%s\" as %s is binary data, and standard output is a terminal; redirect it, or name a file", form->name, format_name(destination.format));
+        refuse(destination.span,
+               "\"%s\" as %s is binary data, and standard output is a terminal; redirect it, or name a file",
+               form->name, format_name(destination.format));
     if (format_is_picture(destination.format) && !form_is_picture(form))
-        refuse(destination.span, "\"%s\" is no picture: that takes an image, or an array of scalars or vectors with \"shape\": [height, width]", form->name);
+        refuse(destination.span,
+               "\"%s\" is no picture: that takes an image, or an array of scalars or vectors with \"shape\": "
+               "[height, width]",
+               form->name);
 }
 
 static const Type *npy_type(Arena *arena, const Form *form) {
@@ -41,7 +47,8 @@ static void write_packed(Arena *scratch, Sink *sink, const Form *form, const uin
     sink_write(sink, values, packed->size);
 }
 
-void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes, bool continues) {
+void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+                  bool continues) {
     uint64_t unchanged = output_begin_bytes(scratch, sink, format, form);
     if (unchanged) {
         sink_write(sink, bytes, unchanged);

@@ -7,8 +7,11 @@
 enum { PIXEL_BLOCK = VALUE_BLOCK / 4, PIXEL_GRAIN = VALUE_GRAIN / 4, OPAQUE = -1, BLACK = -2 };
 
 void picture_check_size(uint64_t width, uint64_t height, const Blame *blame) {
-    if (!width || !height || width > PICTURE_MAX_SIDE || height > PICTURE_MAX_SIDE || width * height > PICTURE_MAX_PIXELS)
-        refuse(blame->span, "%s is %" PRIu64 " by %" PRIu64 " pixels; a picture has 1 to %d on a side and at most %d in all",
+    if (!width || !height || width > PICTURE_MAX_SIDE || height > PICTURE_MAX_SIDE ||
+        width * height > PICTURE_MAX_PIXELS)
+        refuse(blame->span,
+               "%s is %" PRIu64 " by %" PRIu64
+               " pixels; a picture has 1 to %d on a side and at most %d in all",
                blame->origin, width, height, PICTURE_MAX_SIDE, PICTURE_MAX_PIXELS);
 }
 
@@ -80,10 +83,21 @@ static void transfer_pixels(void *context, uint64_t first, uint64_t count) {
 static Type pixel_array(const Picture *picture, Type parts[2]) {
     Leaf leaf = leaf_of(picture->scalar);
     parts[0] = (Type){.leaf = leaf, .dense = true, .scalars = 1};
-    parts[1] = (Type){.role = ROLE_VECTOR, .leaf = leaf, .dense = true, .scalars = picture->channels, .count = picture->channels, .stride = leaf.size, .element = &parts[0]};
+    parts[1] = (Type){.role = ROLE_VECTOR,
+                      .leaf = leaf,
+                      .dense = true,
+                      .scalars = picture->channels,
+                      .count = picture->channels,
+                      .stride = leaf.size,
+                      .element = &parts[0]};
     uint64_t pixels = picture->width * picture->height;
-    return (Type){.role = ROLE_ARRAY, .leaf = leaf, .dense = true, .scalars = pixels * picture->channels, .count = pixels,
-                  .stride = picture->channels * leaf.size, .element = &parts[1]};
+    return (Type){.role = ROLE_ARRAY,
+                  .leaf = leaf,
+                  .dense = true,
+                  .scalars = pixels * picture->channels,
+                  .count = pixels,
+                  .stride = picture->channels * leaf.size,
+                  .element = &parts[1]};
 }
 
 // The stored value of full intensity, or 0 for plain integers, which are not scaled.
@@ -96,12 +110,14 @@ static double white_of(Leaf leaf) {
 void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, const Blame *blame) {
     Type parts[2];
     Type pixels = pixel_array(picture, parts);
-    Transfer transfer = {.from = &pixels, .to = type, .bytes = picture->pixels, .into = bytes, .blame = blame};
+    Transfer transfer = {
+        .from = &pixels, .to = type, .bytes = picture->pixels, .into = bytes, .blame = blame};
     int alpha = picture->channels % 2 == 0 ? (int)picture->channels - 1 : OPAQUE;
     for (uint64_t channel = 0; channel < type->element->scalars; channel++) {
         Leaf leaf = type_place(type->element, channel).leaf;
         int colour = picture->channels < 3 ? 0 : (int)channel;
-        Mapping mapping = {channel == 3 ? alpha : colour, white_of(leaf), picture->white, white_of(leaf), leaf.normalized};
+        Mapping mapping = {channel == 3 ? alpha : colour, white_of(leaf), picture->white, white_of(leaf),
+                           leaf.normalized};
         if (white_of(leaf) == 0)
             mapping = (Mapping){mapping.source, 1, 1, MIN(picture->white, (double)leaf_highest(leaf)), false};
         transfer.channels[channel] = mapping;
@@ -120,11 +136,13 @@ static void fill_picture(Arena *arena, Picture *picture, const Form *form, const
     Type parts[2];
     Type pixels = pixel_array(picture, parts);
     Blame blame = {"the picture cannot hold it", form->name, NOWHERE};
-    Transfer transfer = {form->type, &pixels, bytes, arena_alloc(arena, pixels.count * pixels.stride), .blame = &blame};
+    Transfer transfer = {form->type, &pixels, bytes, arena_alloc(arena, pixels.count * pixels.stride),
+                         .blame = &blame};
     for (uint64_t channel = 0; channel < picture->channels; channel++) {
         double white = white_of(type_place(texel, MIN(channel, texel->scalars - 1)).leaf);
         int source = channel < texel->scalars ? (int)channel : BLACK;
-        transfer.channels[channel] = white != 0 ? (Mapping){source, picture->white, white, picture->white, picture->scalar != SCALAR_F32}
+        transfer.channels[channel] = white != 0 ? (Mapping){source, picture->white, white, picture->white,
+                                                            picture->scalar != SCALAR_F32}
                                                 : (Mapping){source, 1, 1, 0, false};
     }
     parallel_for(pixels.count, PIXEL_GRAIN, transfer_pixels, &transfer);
@@ -135,7 +153,8 @@ void picture_write(Arena *arena, Sink *sink, FileFormat format, const Form *form
     uint64_t channels = form->type->element->scalars;
     Scalar depth = leaf_of(form->type->leaf.scalar).size == 1 ? SCALAR_U8 : SCALAR_U16;
     // Two channels are red and green, which a picture's grey and alpha are not.
-    Picture picture = blank_picture(form, format == FORMAT_HDR ? SCALAR_F32 : depth, channels == 2 ? 3 : channels);
+    Picture picture =
+        blank_picture(form, format == FORMAT_HDR ? SCALAR_F32 : depth, channels == 2 ? 3 : channels);
     picture.pixels = bytes;
     if (!picture_is_stored_as(&picture, form->type))
         fill_picture(arena, &picture, form, bytes);
@@ -161,7 +180,8 @@ static float pixel_difference(const Type *type, const uint8_t *a, const uint8_t 
     return largest;
 }
 
-void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a, const uint8_t *b) {
+void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a,
+                       const uint8_t *b) {
     // Even the smallest difference must be visible.
     static const float faintest = 64;
     uint64_t count = form->type->count;
@@ -174,7 +194,8 @@ void output_difference(Arena *scratch, const char *path, const Form *form, const
     uint8_t *grey = arena_alloc(scratch, count);
     for (uint64_t pixel = 0; pixel < count; pixel++)
         if (differences[pixel] > 0)
-            grey[pixel] = (uint8_t)(faintest + (UINT8_MAX - faintest) * fminf(differences[pixel] / largest, 1));
+            grey[pixel] =
+                (uint8_t)(faintest + (UINT8_MAX - faintest) * fminf(differences[pixel] / largest, 1));
     Picture picture = blank_picture(form, SCALAR_U8, 1);
     picture.pixels = grey;
     Sink *sink = sink_open(scratch, path);

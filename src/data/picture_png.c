@@ -26,11 +26,13 @@ Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
     check_decoding(spng_get_ihdr(context, &header), blame);
     picture_check_size(header.width, header.height, blame);
     bool deep = header.bit_depth == 16;
-    Picture picture = {header.width, header.height, 4, deep ? SCALAR_U16 : SCALAR_U8, deep ? UINT16_MAX : UINT8_MAX, NULL};
+    Picture picture = {
+        header.width, header.height, 4, deep ? SCALAR_U16 : SCALAR_U8, deep ? UINT16_MAX : UINT8_MAX, NULL};
     int format = deep ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8;
     int lookup = spng_get_trns(context, &transparency);
     check_decoding(lookup == SPNG_ECHUNKAVAIL ? 0 : lookup, blame);
-    if (header.color_type == SPNG_COLOR_TYPE_GRAYSCALE && header.bit_depth >= 8 && lookup == SPNG_ECHUNKAVAIL) {
+    if (header.color_type == SPNG_COLOR_TYPE_GRAYSCALE && header.bit_depth >= 8 &&
+        lookup == SPNG_ECHUNKAVAIL) {
         format = SPNG_FMT_PNG;
         picture.channels = 1;
     }
@@ -47,7 +49,8 @@ Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
 size_t png_file_size(Blob start) {
     for (size_t position = SIGNATURE_SIZE; position + CHUNK_FRAME <= start.size;) {
         const uint8_t *chunk = start.data + position;
-        position += CHUNK_FRAME + ((size_t)chunk[0] << 24 | (size_t)chunk[1] << 16 | (size_t)chunk[2] << 8 | chunk[3]);
+        position += CHUNK_FRAME +
+                    ((size_t)chunk[0] << 24 | (size_t)chunk[1] << 16 | (size_t)chunk[2] << 8 | chunk[3]);
         if (memcmp(chunk + 4, "IEND", 4) == 0)
             return position <= start.size ? position : 0;
     }
@@ -95,7 +98,8 @@ static void filter_rows(void *context, uint64_t first, uint64_t count) {
 }
 
 void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
-    static const uint8_t colour_types[] = {0, SPNG_COLOR_TYPE_GRAYSCALE, 0, SPNG_COLOR_TYPE_TRUECOLOR, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
+    static const uint8_t colour_types[] = {0, SPNG_COLOR_TYPE_GRAYSCALE, 0, SPNG_COLOR_TYPE_TRUECOLOR,
+                                           SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     uint8_t sample_size = leaf_of(picture->scalar).size;
     Filtering filtering = {picture, picture->width * picture->channels * sample_size, NULL};
     size_t size = picture->height * (filtering.row_size + 1);

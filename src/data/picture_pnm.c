@@ -33,7 +33,8 @@ static bool scan_header(Scanner *scanner, Picture *picture, const Blame *blame) 
         refuse_pnm(blame, "it does not start with P2, P3, P5 or P6");
     scanner->position = 2;
     uint64_t white = 0;
-    bool scanned = scan_number(scanner, &picture->width) && scan_number(scanner, &picture->height) && scan_number(scanner, &white);
+    bool scanned = scan_number(scanner, &picture->width) && scan_number(scanner, &picture->height) &&
+                   scan_number(scanner, &white);
     if (scanner->position == scanner->file.size)
         return false;
     if (!scanned || white == 0 || white > UINT16_MAX || !is_space((char)start[scanner->position++]))

@@ -46,18 +46,23 @@ Picture stb_decode(Arena *arena, Blob file, const Blame *blame) {
     int width = 0;
     int height = 0;
     int channels = 0;
-    if (file.size > INT32_MAX || !stbi_info_from_memory(file.data, (int)file.size, &width, &height, &channels))
+    if (file.size > INT32_MAX ||
+        !stbi_info_from_memory(file.data, (int)file.size, &width, &height, &channels))
         refuse(blame->span, "%s is not a JPEG, BMP, TGA or HDR picture that can be read", blame->origin);
     // A BMP that is stored top down has a negative height.
     picture_check_size((uint64_t)llabs(width), (uint64_t)llabs(height), blame);
     Reader reader = {.file = file};
     bool is_hdr = stbi_is_hdr_from_memory(file.data, (int)file.size);
-    void *pixels = is_hdr ? (void *)stbi_loadf_from_callbacks(&callbacks, &reader, &width, &height, &channels, 0)
-                          : (void *)stbi_load_from_callbacks(&callbacks, &reader, &width, &height, &channels, 0);
+    void *pixels = is_hdr
+                       ? (void *)stbi_loadf_from_callbacks(&callbacks, &reader, &width, &height, &channels, 0)
+                       : (void *)stbi_load_from_callbacks(&callbacks, &reader, &width, &height, &channels, 0);
     arena_defer(arena, stbi_image_free, pixels);
     if (!pixels || reader.starved)
-        refuse(blame->span, "%s is not a whole picture: %s", blame->origin, reader.starved ? "it is cut short" : stbi_failure_reason());
-    return (Picture){(uint64_t)width, (uint64_t)height, (uint64_t)channels, is_hdr ? SCALAR_F32 : SCALAR_U8, is_hdr ? 1 : UINT8_MAX, pixels};
+        refuse(blame->span, "%s is not a whole picture: %s", blame->origin,
+               reader.starved ? "it is cut short" : stbi_failure_reason());
+    return (Picture){(uint64_t)width,        (uint64_t)height,
+                     (uint64_t)channels,     is_hdr ? SCALAR_F32 : SCALAR_U8,
+                     is_hdr ? 1 : UINT8_MAX, pixels};
 }
 
 static void collect(void *text, void *data, int size) {
@@ -72,7 +77,8 @@ void hdr_encode(Arena *arena, Sink *sink, const Picture *picture) {
     for (uint64_t index = 0; index < count; index++)
         values[index] = values[index] > 0 ? fminf(values[index], brightest) : 0;
     Text *file = text_new(arena);
-    if (count > INT32_MAX || !stbi_write_hdr_to_func(collect, file, (int)picture->width, (int)picture->height, (int)picture->channels, values))
+    if (count > INT32_MAX || !stbi_write_hdr_to_func(collect, file, (int)picture->width, (int)picture->height,
+                                                     (int)picture->channels, values))
         fail(STATUS_RUN, NOWHERE, "cannot make an HDR picture of this size");
     sink_write(sink, file->data, file->size);
 }

@@ -18,12 +18,14 @@ const AddressRange *address_range(const AddressBook *addresses, uint64_t address
 static bool print_address(Text *text, uint64_t address, const AddressBook *addresses, const char *quote) {
     const AddressRange *found = address_range(addresses, address);
     if (found)
-        text_printf(text, "%s%s.address%s%.0" PRIu64 "%s", quote, found->name, address == found->address ? "" : " + ", address - found->address, quote);
+        text_printf(text, "%s%s.address%s%.0" PRIu64 "%s", quote, found->name,
+                    address == found->address ? "" : " + ", address - found->address, quote);
     return found != NULL;
 }
 
 void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json) {
-    if (leaf.scalar == SCALAR_ADDRESS && addresses && print_address(text, value.bits, addresses, as_json ? "\"" : ""))
+    if (leaf.scalar == SCALAR_ADDRESS && addresses &&
+        print_address(text, value.bits, addresses, as_json ? "\"" : ""))
         return;
     bool quoted = as_json && number_is_real(value) && !isfinite(real_of(value));
     if (quoted)
@@ -107,7 +109,8 @@ static void print_children(const void *context, Text *text, uint64_t first, uint
 static void print_json(Text *text, const Value *value) {
     const Type *type = value->type;
     if (type->role == ROLE_SCALAR) {
-        print_scalar(text, type->leaf, leaf_load(type->leaf, value->bytes + type->offset), value->addresses, true);
+        print_scalar(text, type->leaf, leaf_load(type->leaf, value->bytes + type->offset), value->addresses,
+                     true);
         return;
     }
     text_char(text, type->role == ROLE_STRUCT ? '{' : '[');
@@ -147,7 +150,8 @@ static void write_json(Arena *arena, Sink *sink, Text *text, const Value *value)
 
 void output_json_value(Arena *scratch, Sink *sink, const Form *form, const uint8_t *bytes) {
     Text *text = text_new(scratch);
-    write_json(scratch, sink, text, &(Value){form_shown_type(scratch, form), bytes, form->addresses, sink_is_terminal(sink)});
+    write_json(scratch, sink, text,
+               &(Value){form_shown_type(scratch, form), bytes, form->addresses, sink_is_terminal(sink)});
     sink_write(sink, text->data, text->size);
 }
 
@@ -167,7 +171,8 @@ static void print_rows(const void *context, Text *text, uint64_t first_row, uint
         uint64_t block = MIN(VALUE_BLOCK, end - first);
         values_get(table->type, table->bytes, first, block, values);
         for (uint64_t index = 0; index < block; index++) {
-            Leaf leaf = table->type->has_struct ? type_place(table->type, first + index).leaf : table->type->leaf;
+            Leaf leaf =
+                table->type->has_struct ? type_place(table->type, first + index).leaf : table->type->leaf;
             print_scalar(text, leaf, values[index], NULL, false);
             column = column + 1 < table->columns ? column + 1 : 0;
             text_char(text, column ? table->delimiter : '\n');
@@ -175,7 +180,8 @@ static void print_rows(const void *context, Text *text, uint64_t first_row, uint
     }
 }
 
-void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes, bool continues) {
+void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+                 bool continues) {
     const Type *type = form->type;
     const Type *row = row_type(type);
     Table table = {type, bytes, 0, row->scalars, format == FORMAT_CSV ? ',' : '\t'};
@@ -189,7 +195,8 @@ void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, 
         print_rows(&(Table){type, bytes, 0, table.leading, table.delimiter}, head, 0, 1);
     } else if (format != FORMAT_TEXT && row->has_struct && !continues) {
         for (uint64_t index = 0; index < row->scalars; index++)
-            text_printf(head, "%s%c", column_name(arena, row, index), index + 1 < row->scalars ? table.delimiter : '\n');
+            text_printf(head, "%s%c", column_name(arena, row, index),
+                        index + 1 < row->scalars ? table.delimiter : '\n');
     }
     sink_write(sink, head->data, head->size);
     uint64_t rows = (type->scalars - table.leading) / table.columns;

@@ -65,7 +65,8 @@ static bool is_setting(const Type *type, const Json *json) {
     if (json->kind != JSON_OBJECT || type->role != ROLE_STRUCT)
         return json->kind == JSON_OBJECT;
     JSON_EACH (member, json)
-        if (word_index(setting_keys, member->key) < 0 || (member->kind == JSON_OBJECT && type_member(type, member->key)))
+        if (word_index(setting_keys, member->key) < 0 ||
+            (member->kind == JSON_OBJECT && type_member(type, member->key)))
             return false;
     return true;
 }
@@ -74,8 +75,10 @@ static Number bound(const Drawing *drawing, const Json *json, Number otherwise, 
     const Type *sample = drawing->pattern.sample;
     Number value = json ? evaluate(json, SCALAR_F64, drawing->receiver->scope) : otherwise;
     uint64_t trial = 0;
-    if (json && (!isfinite(real_of(value)) || !leaf_store(type_place(sample, slot).leaf, value, (uint8_t *)&trial)))
-        refuse_misfit(sample, slot, number_text(value, SCALAR_F64).text, &(Blame){.name = drawing->receiver->form->name, .span = json->span});
+    if (json &&
+        (!isfinite(real_of(value)) || !leaf_store(type_place(sample, slot).leaf, value, (uint8_t *)&trial)))
+        refuse_misfit(sample, slot, number_text(value, SCALAR_F64).text,
+                      &(Blame){.name = drawing->receiver->form->name, .span = json->span});
     return value;
 }
 
@@ -93,13 +96,15 @@ static void set_float_range(Range *range, Leaf leaf, double min, double max) {
     range->ceiling = real_of(leaf_from_ordinal(leaf, last));
 }
 
-static void set_range(Drawing *drawing, uint64_t slot, const Json *setting, const Json *low, const Json *high) {
+static void set_range(Drawing *drawing, uint64_t slot, const Json *setting, const Json *low,
+                      const Json *high) {
     Range *range = &drawing->ranges[slot];
     Leaf leaf = type_place(drawing->pattern.sample, slot).leaf;
     Number min = bound(drawing, low, number_integer(0), slot);
     Number max = bound(drawing, high, number_integer(1), slot);
     if (number_compare(min, max) > 0 || isinf(real_of(max) - real_of(min)))
-        refuse(setting->span, "there is no range from %s to %s", number_text(min, SCALAR_F64).text, number_text(max, SCALAR_F64).text);
+        refuse(setting->span, "there is no range from %s to %s", number_text(min, SCALAR_F64).text,
+               number_text(max, SCALAR_F64).text);
     if (scalar_is_float(leaf.scalar)) {
         set_float_range(range, leaf, real_of(min), real_of(max));
         return;

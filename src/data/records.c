@@ -29,13 +29,21 @@ struct RecordReader {
 
 RecordReader *records_open(Arena *arena, Location location, const Form *record) {
     RecordReader *reader = NEW(arena, RecordReader);
-    *reader = (RecordReader){.arena = arena, .scratch = arena_new(arena), .npy_arena = arena_new(arena), .location = location,
-                             .blame = {"<stdin>", record->name, location.span}, .record = record, .open = *record,
-                             .input = text_new(arena), .elements = text_new(arena)};
-    bool is_array = record->type->role == ROLE_ARRAY && !record->type->offset && record->bytes == record->type->size;
+    *reader = (RecordReader){.arena = arena,
+                             .scratch = arena_new(arena),
+                             .npy_arena = arena_new(arena),
+                             .location = location,
+                             .blame = {"<stdin>", record->name, location.span},
+                             .record = record,
+                             .open = *record,
+                             .input = text_new(arena),
+                             .elements = text_new(arena)};
+    bool is_array =
+        record->type->role == ROLE_ARRAY && !record->type->offset && record->bytes == record->type->size;
     reader->stride = is_array ? record->type->stride : record->bytes;
     reader->record_count = is_array ? record->type->count : 1;
-    reader->open.type = type_runtime_array(arena, is_array ? record->type->element : record->type, reader->stride);
+    reader->open.type =
+        type_runtime_array(arena, is_array ? record->type->element : record->type, reader->stride);
     platform_widen_pipe(STDIN_FILENO);
     return reader;
 }
@@ -62,7 +70,8 @@ static uint8_t *add_elements(RecordReader *reader, uint64_t count) {
 }
 
 static uint64_t elements_ready(const RecordReader *reader) {
-    return reader->table ? table_scalars(reader->table) / reader->open.type->element->scalars : reader->elements->size / reader->stride;
+    return reader->table ? table_scalars(reader->table) / reader->open.type->element->scalars
+                         : reader->elements->size / reader->stride;
 }
 
 // The end of the last whole row. Plain numbers need no whole row, so that one endless line can be streamed.
@@ -79,7 +88,8 @@ static size_t table_piece_size(const RecordReader *reader) {
 
 static void decode_table(RecordReader *reader) {
     if (!reader->table)
-        reader->table = table_open(reader->arena, reader->location.format, &reader->open, false, reader->elements);
+        reader->table =
+            table_open(reader->arena, reader->location.format, &reader->open, false, reader->elements);
     size_t size = table_piece_size(reader);
     Source piece = *source_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
     piece.lines_before = reader->lines_before;
@@ -96,7 +106,8 @@ static void decode_table(RecordReader *reader) {
 // Takes a whole JSON value or picture from the front of the input.
 static void decode_file(RecordReader *reader, size_t size) {
     Arena *scratch = reader->scratch;
-    Feed feed = feed_of_file(scratch, reader->location, blob_slice(pending(reader), 0, size), reader->record->name);
+    Feed feed =
+        feed_of_file(scratch, reader->location, blob_slice(pending(reader), 0, size), reader->record->name);
     // A value of a type that is no array is one whole record.
     bool is_whole = reader->open.type->element == reader->record->type;
     Form form = is_whole ? *reader->record : reader->open;
@@ -137,7 +148,8 @@ static void begin_npy_array(RecordReader *reader, size_t header_size) {
     arena_reset(reader->npy_arena);
     Arena *arena = reader->npy_arena;
     Shape shape = {0};
-    const Type *layout = npy_layout(arena, blob_slice(pending(reader), 0, header_size), &shape, &reader->blame);
+    const Type *layout =
+        npy_layout(arena, blob_slice(pending(reader), 0, header_size), &shape, &reader->blame);
     uint64_t size = layout->size;
     layout = npy_match(arena, layout, &reader->open, &reader->blame);
     uint64_t each = reader->open.type->element->scalars;
@@ -167,7 +179,8 @@ static bool decode_npy(RecordReader *reader) {
     if (rows == 0)
         return false;
     const Type *from = type_list(reader->scratch, ROLE_ARRAY, reader->npy_row, rows, reader->npy_row_size);
-    const Type *to = type_with_count(reader->scratch, reader->open.type, from->scalars / reader->open.type->element->scalars);
+    const Type *to = type_with_count(reader->scratch, reader->open.type,
+                                     from->scalars / reader->open.type->element->scalars);
     values_convert(to, add_elements(reader, to->count), from, input.data, &reader->blame);
     reader->npy_rows_left -= rows;
     text_drop_front(reader->input, rows * reader->npy_row_size);
@@ -176,7 +189,8 @@ static bool decode_npy(RecordReader *reader) {
 
 static void recognise(RecordReader *reader) {
     Text *input = reader->input;
-    while (!reader->ended && (only_space_left(reader) || (input->size < SIGNATURE_SIZE && !memchr(input->data, '\n', input->size))))
+    while (!reader->ended && (only_space_left(reader) ||
+                              (input->size < SIGNATURE_SIZE && !memchr(input->data, '\n', input->size))))
         read_more(reader);
     reader->location.format = format_recognise(pending(reader));
 }

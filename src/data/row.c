@@ -14,7 +14,8 @@ Row row_take(const char **at, const char *end) {
         row.end++;
     *at = row.end + (row.end < end);
     // Spreadsheets pad short rows with delimiters, and end a file with the old end-of-file mark.
-    while (row.end > row.at && (is_space(row.end[-1]) || row.end[-1] == ',' || row.end[-1] == ';' || row.end[-1] == '\x1A'))
+    while (row.end > row.at &&
+           (is_space(row.end[-1]) || row.end[-1] == ',' || row.end[-1] == ';' || row.end[-1] == '\x1A'))
         row.end--;
     return row;
 }
@@ -90,8 +91,9 @@ static bool is_value(Field field) {
     // Signs, currencies, brackets and typographic minus signs all come before the digits.
     while (start < field.size && !is_word_character(field.text[start]))
         start++;
-    return (start < field.size && is_digit(field.text[start])) || (field.size && *field.text == '#') || (field.size == 1 && *field.text == '-') ||
-           is_one_of(field, stand_ins) || !number_parse(field.text, field.size, SCALAR_F64, &ignored);
+    return (start < field.size && is_digit(field.text[start])) || (field.size && *field.text == '#') ||
+           (field.size == 1 && *field.text == '-') || is_one_of(field, stand_ins) ||
+           !number_parse(field.text, field.size, SCALAR_F64, &ignored);
 }
 
 // "Results for 2027" is a title. "x,2,3" is not, nor is "1O", and neither may vanish.
@@ -115,7 +117,8 @@ bool row_is_comment(Row row) {
     if (*row.at != '#')
         return false;
     for (size_t index = 0; index < COUNT_OF(errors); index++)
-        if ((size_t)(row.end - row.at) >= strlen(errors[index]) && memcmp(row.at, errors[index], strlen(errors[index])) == 0)
+        if ((size_t)(row.end - row.at) >= strlen(errors[index]) &&
+            memcmp(row.at, errors[index], strlen(errors[index])) == 0)
             return false;
     return true;
 }

@@ -36,11 +36,13 @@ ALWAYS_INLINE bool small_float_code(uint64_t magnitude, unsigned mantissa, uint6
     uint64_t infinity = (uint64_t)31 << mantissa;
     if (magnitude >= DOUBLE_INFINITY) {
         uint64_t payload = (magnitude >> dropped) & low_bits(mantissa);
-        *code = infinity | (payload || magnitude == DOUBLE_INFINITY ? payload : (uint64_t)1 << (mantissa - 1));
+        *code =
+            infinity | (payload || magnitude == DOUBLE_INFINITY ? payload : (uint64_t)1 << (mantissa - 1));
         return true;
     }
     if (magnitude < number_real(0x1p-14).bits) {
-        *code = (uint64_t)rint(real_of((Number){magnitude, NUMBER_REAL}) * (double)((uint64_t)1 << (14 + mantissa)));
+        *code = (uint64_t)rint(real_of((Number){magnitude, NUMBER_REAL}) *
+                               (double)((uint64_t)1 << (14 + mantissa)));
         return true;
     }
     magnitude -= (uint64_t)(1023 - 15) << DOUBLE_MANTISSA;
@@ -94,7 +96,8 @@ ALWAYS_INLINE Number scalar_load(Scalar scalar, const uint8_t *place) {
     uint64_t code = 0;
     memcpy(&code, place, scalar_size(scalar));
     switch (scalar) {
-    case SCALAR_F16: return (Number){small_float_magnitude(code & 0x7FFF, HALF_MANTISSA) | code >> 15 << 63, NUMBER_REAL};
+    case SCALAR_F16:
+        return (Number){small_float_magnitude(code & 0x7FFF, HALF_MANTISSA) | code >> 15 << 63, NUMBER_REAL};
     case SCALAR_F32: return widen_float((uint32_t)code);
     case SCALAR_F64: return (Number){code, NUMBER_REAL};
     default: return integer_of_code(code, 8 * scalar_size(scalar), scalar_is_signed(scalar));
@@ -113,7 +116,8 @@ ALWAYS_INLINE bool scalar_store(Scalar scalar, Number number, uint8_t *place) {
     } else if (scalar == SCALAR_F64) {
         code = number_real(real_of(number)).bits;
     } else {
-        fits = code_of_integer(number, scalar == SCALAR_BOOL ? 1 : 8 * scalar_size(scalar), scalar_is_signed(scalar), &code);
+        fits = code_of_integer(number, scalar == SCALAR_BOOL ? 1 : 8 * scalar_size(scalar),
+                               scalar_is_signed(scalar), &code);
     }
     memcpy(place, &code, scalar_size(scalar));
     return fits;

@@ -26,8 +26,8 @@ struct TableReader {
     uint64_t *order; // for each column, its scalar in the row; null for the plain order
 
     bool has_decimal_point, has_decimal_comma;
-    const char *grouped;  // the first number whose comma could mark thousands
-    const char *paired;   // the first row, while every row could be one number with a decimal comma
+    const char *grouped; // the first number whose comma could mark thousands
+    const char *paired;  // the first row, while every row could be one number with a decimal comma
 };
 
 const Type *row_type(const Type *type) {
@@ -37,7 +37,13 @@ const Type *row_type(const Type *type) {
 TableReader *table_open(Arena *arena, FileFormat format, const Form *form, bool sized, Text *bytes) {
     const Type *type = form->type;
     TableReader *reader = NEW(arena, TableReader);
-    *reader = (TableReader){.arena = arena, .form = form, .rows = type, .row = row_type(type), .is_csv = format != FORMAT_TEXT, .sized = sized, .bytes = bytes};
+    *reader = (TableReader){.arena = arena,
+                            .form = form,
+                            .rows = type,
+                            .row = row_type(type),
+                            .is_csv = format != FORMAT_TEXT,
+                            .sized = sized,
+                            .bytes = bytes};
     if (reader->row == type)
         reader->rows = type_runtime_array(arena, type, type_extent(type));
     else if (type->role == ROLE_STRUCT)
@@ -65,10 +71,12 @@ static void make_room(TableReader *reader, uint64_t index) {
 
 static bool could_mark_thousands(Field field, const char *comma) {
     const char *digits = field.text + (*field.text == '-' || *field.text == '+');
-    return looks_like_decimal_comma(field.text, field.size) && field.text + field.size - comma == 4 && comma - digits <= 3 && *digits != '0';
+    return looks_like_decimal_comma(field.text, field.size) && field.text + field.size - comma == 4 &&
+           comma - digits <= 3 && *digits != '0';
 }
 
-static const char *parse_with_comma(TableReader *reader, Field field, const char *comma, Scalar target, Number *value) {
+static const char *parse_with_comma(TableReader *reader, Field field, const char *comma, Scalar target,
+                                    Number *value) {
     char pointed[LONGEST_DECIMAL];
     memcpy(pointed, field.text, field.size);
     pointed[comma - field.text] = '.';
@@ -93,7 +101,8 @@ static bool is_binary(Field field) {
 }
 
 static _Noreturn void refuse_binary(const TableReader *reader) {
-    refuse(NOWHERE, "%s is not UTF-8 text; if it holds plain bytes, put raw: before its name, as in raw:-", reader->piece->name);
+    refuse(NOWHERE, "%s is not UTF-8 text; if it holds plain bytes, put raw: before its name, as in raw:-",
+           reader->piece->name);
 }
 
 static Number parse_field(TableReader *reader, Field field, Scalar target) {
@@ -105,7 +114,8 @@ static Number parse_field(TableReader *reader, Field field, Scalar target) {
     else if (!problem && !reader->has_decimal_point)
         reader->has_decimal_point = memchr(field.text, '.', field.size) != NULL;
     if (reader->has_decimal_point && reader->has_decimal_comma)
-        refuse(span_of(reader, field.text), "the file has both decimal points and decimal commas, so one of them may mark thousands; use one kind");
+        refuse(span_of(reader, field.text), "the file has both decimal points and decimal commas, so one of "
+                                            "them may mark thousands; use one kind");
     if (!problem)
         return value;
     if (is_word(field, "true") || is_word(field, "false"))
@@ -115,7 +125,9 @@ static Number parse_field(TableReader *reader, Field field, Scalar target) {
     if (field.size == 0)
         refuse(span_of(reader, field.text), "a value is missing here");
     refuse(span_of(reader, field.text), "\"%.*s\" %s%s", (int)MIN(field.size, 60), field.text, problem,
-           reader->is_csv && memchr(field.text, ' ', field.size) ? "; for numbers separated by spaces, put text: before the file's name" : "");
+           reader->is_csv && memchr(field.text, ' ', field.size)
+               ? "; for numbers separated by spaces, put text: before the file's name"
+               : "");
 }
 
 static void store_field(TableReader *reader, Field field, uint64_t index) {
@@ -131,8 +143,10 @@ static void store_field(TableReader *reader, Field field, uint64_t index) {
 // In 1,05 and 1,000 the comma is no separator: nobody writes the number 5 as 05.
 static void check_separator(const TableReader *reader, const Row *row, Field field) {
     const char *text = field.text;
-    if (field.size > 1 && text[0] == '0' && is_digit(text[1]) && text > row->at + 1 && text[-1] == ',' && is_digit(text[-2]) && *row->at != '0')
-        refuse(span_of(reader, text - 1), "this comma may be a decimal comma or mark thousands; write plain numbers with decimal points, or separate them with semicolons");
+    if (field.size > 1 && text[0] == '0' && is_digit(text[1]) && text > row->at + 1 && text[-1] == ',' &&
+        is_digit(text[-2]) && *row->at != '0')
+        refuse(span_of(reader, text - 1), "this comma may be a decimal comma or mark thousands; write plain "
+                                          "numbers with decimal points, or separate them with semicolons");
 }
 
 // pos.x, pos_x and "Pos X" are one name.
@@ -176,7 +190,8 @@ static _Noreturn void refuse_column(TableReader *reader, Field field, bool repea
         suggest(&suggestion, column_name(reader->arena, reader->row, index));
     if (repeated)
         refuse(span_of(reader, field.text), "the column \"%s\" is given twice", suggestion.word);
-    refuse(span_of(reader, field.text), "the column \"%s\" is no member of %s%s", suggestion.word, type_text(reader->arena, reader->row), suggestion_phrase(&suggestion));
+    refuse(span_of(reader, field.text), "the column \"%s\" is no member of %s%s", suggestion.word,
+           type_text(reader->arena, reader->row), suggestion_phrase(&suggestion));
 }
 
 static uint64_t count_fields(Row row) {
@@ -205,20 +220,25 @@ static void read_header(TableReader *reader, Row header, bool is_comment) {
             order[matched++] = index;
     }
     reader->order = matched == each && !stranger.text ? order : NULL;
-    bool must_match = reader->row->has_struct && !is_comment && (reader->has_header || (matched && reader->is_csv));
+    bool must_match =
+        reader->row->has_struct && !is_comment && (reader->has_header || (matched && reader->is_csv));
     if (must_match && stranger.text)
         refuse_column(reader, stranger, false);
     for (uint64_t index = 0; must_match && index < each; index++)
         if (!taken[index])
-            refuse(span_of(reader, reader->heading.at), "there is no column for \"%s\"", column_name(reader->arena, reader->row, index));
+            refuse(span_of(reader, reader->heading.at), "there is no column for \"%s\"",
+                   column_name(reader->arena, reader->row, index));
 }
 
 static void check_columns(const TableReader *reader, Row row) {
     uint64_t each = reader->row->scalars;
     bool shaped = reader->form->shape.rank > 1 || reader->form->is_image;
-    bool several_allowed = reader->form->type->role == ROLE_ARRAY && !reader->row->has_struct && (shaped || (each == 1 && !reader->has_header));
+    bool several_allowed = reader->form->type->role == ROLE_ARRAY && !reader->row->has_struct &&
+                           (shaped || (each == 1 && !reader->has_header));
     if (reader->columns != each && !(several_allowed && reader->columns % each == 0))
-        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but a row is one %s of \"%s\", which has %" PRIu64 "; to read the numbers as they come, put text: before the file's name",
+        refuse(span_of(reader, row.at),
+               "this row has %" PRIu64 " values, but a row is one %s of \"%s\", which has %" PRIu64
+               "; to read the numbers as they come, put text: before the file's name",
                reader->columns, type_text(reader->arena, reader->row), reader->form->name, each);
 }
 
@@ -250,8 +270,10 @@ static void read_row(TableReader *reader, Row row) {
         start_rows(reader, row);
     if (reader->paired && !looks_like_decimal_comma(row.at, (size_t)(row.end - row.at)))
         reader->paired = NULL;
-    if (row.delimiter == LOOSE && !reader->sized && scalar_is_float(reader->row->leaf.scalar) && row_hints_at_decimal_commas(row))
-        refuse(span_of(reader, row.at), "these commas may be decimal commas or separators; write decimal points, or separate the numbers with semicolons");
+    if (row.delimiter == LOOSE && !reader->sized && scalar_is_float(reader->row->leaf.scalar) &&
+        row_hints_at_decimal_commas(row))
+        refuse(span_of(reader, row.at), "these commas may be decimal commas or separators; write decimal "
+                                        "points, or separate the numbers with semicolons");
     uint64_t wanted = is_leading ? 0 : row_length(reader);
     uint64_t count = 0;
     Row rest = row;
@@ -261,7 +283,8 @@ static void read_row(TableReader *reader, Row row) {
         store_field(reader, field, reader->scalars + (ordered ? reader->order[count] : count));
     }
     if (wanted && count != wanted)
-        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but the others have %" PRIu64, count, wanted);
+        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but the others have %" PRIu64,
+               count, wanted);
     reader->scalars += count;
     reader->row_count++;
 }
@@ -283,9 +306,13 @@ static bool is_preamble(TableReader *reader, Row *row) {
 
 static void check_ambiguities(const TableReader *reader) {
     if (reader->grouped && !reader->has_decimal_comma)
-        refuse(span_of(reader, reader->grouped), "this comma may be a decimal comma or mark thousands; write the number with a decimal point, or without separators");
+        refuse(span_of(reader, reader->grouped), "this comma may be a decimal comma or mark thousands; write "
+                                                 "the number with a decimal point, or without separators");
     if (reader->paired)
-        refuse(span_of(reader, reader->paired), "each row may be one number with a decimal comma, or two numbers; write decimal points, or give \"%s\" a \"shape\"", reader->form->name);
+        refuse(span_of(reader, reader->paired),
+               "each row may be one number with a decimal comma, or two numbers; write decimal points, or "
+               "give \"%s\" a \"shape\"",
+               reader->form->name);
 }
 
 // Nearly every row is plain numbers with one delimiter between them, and is read here in one pass. Gives the
@@ -301,7 +328,8 @@ static const char *read_plain_row(TableReader *reader, const char *at, const cha
         if (index >= reader->room)
             make_room(reader, index);
         Place place = type_place(reader->rows, index);
-        size_t length = number_read_into(at, (size_t)(end - at), place.leaf, (uint8_t *)reader->bytes->data + place.offset);
+        size_t length = number_read_into(at, (size_t)(end - at), place.leaf,
+                                         (uint8_t *)reader->bytes->data + place.offset);
         if (length == 0 || (length > 1 && at[0] == '0' && is_digit(at[1])))
             return NULL;
         reader->has_decimal_point = reader->has_decimal_point || memchr(at, '.', length);
@@ -317,7 +345,9 @@ static const char *read_plain_row(TableReader *reader, const char *at, const cha
 }
 
 static const char *read_line(TableReader *reader, const char *at, const char *end) {
-    const char *next = reader->columns && !reader->paired && !reader->has_decimal_comma ? read_plain_row(reader, at, end) : NULL;
+    const char *next = reader->columns && !reader->paired && !reader->has_decimal_comma
+                           ? read_plain_row(reader, at, end)
+                           : NULL;
     if (next)
         return next;
     Row row = row_take(&at, end);
@@ -350,7 +380,8 @@ static void read_parts(void *parts) {
 static Parts split(const TableReader *reader, Arena *scratch, const char *at, const char *end) {
     Parts parts = {0};
     while (at < end && parts.count < PARTS_AT_ONCE) {
-        const char *newline = end - at > PART_SIZE ? memchr(at + PART_SIZE, '\n', (size_t)(end - at - PART_SIZE)) : NULL;
+        const char *newline =
+            end - at > PART_SIZE ? memchr(at + PART_SIZE, '\n', (size_t)(end - at - PART_SIZE)) : NULL;
         Part *part = APPEND(scratch, parts);
         *part = (Part){*reader, at, newline ? newline + 1 : end};
         part->reader.arena = arena_new(scratch);
@@ -366,7 +397,8 @@ static Parts split(const TableReader *reader, Arena *scratch, const char *at, co
 static bool join(TableReader *reader, const TableReader *part) {
     uint64_t each = reader->row->scalars;
     uint64_t before = reader->scalars - reader->leading;
-    if (before % each || ((reader->has_decimal_point || part->has_decimal_point) && (reader->has_decimal_comma || part->has_decimal_comma)))
+    if (before % each || ((reader->has_decimal_point || part->has_decimal_point) &&
+                          (reader->has_decimal_comma || part->has_decimal_comma)))
         return false;
     uint64_t stride = type_tail(reader->rows)->stride;
     reader->bytes->size = type_tail_start(reader->rows) + before / each * stride;
@@ -393,7 +425,8 @@ static const char *read_in_parallel(TableReader *reader, const char *at, const c
             fits = join(reader, &parts.items[index].reader);
             at = fits ? parts.items[index].end : at;
         }
-        progress_show("reading %s: %d%%", reader->piece->name, (int)((at - reader->piece->text) * 100 / (end - reader->piece->text)));
+        progress_show("reading %s: %d%%", reader->piece->name,
+                      (int)((at - reader->piece->text) * 100 / (end - reader->piece->text)));
     }
     progress_clear();
     return at;

@@ -9,16 +9,18 @@ const TexelFormat texel_formats[] = {
 };
 const size_t texel_format_count = COUNT_OF(texel_formats);
 
-#define EACH_FORMAT(format) for (const TexelFormat *(format) = texel_formats; (format) < texel_formats + texel_format_count; (format)++)
+#define EACH_FORMAT(format)                                                                                  \
+    for (const TexelFormat *(format) = texel_formats; (format) < texel_formats + texel_format_count;         \
+         (format)++)
 
 const TexelFormat *texel_format_named(const Json *name) {
     const char *text = json_string(name);
     text += starts_with(text, "VK_FORMAT_") ? strlen("VK_FORMAT_") : 0;
     Suggestion suggestion = {.word = text};
-    EACH_FORMAT (format)
-        if (strcasecmp(text, format->name) == 0 || same_string(text, format->qualifier))
-            return format;
-    EACH_FORMAT (format) {
+    EACH_FORMAT(format)
+    if (strcasecmp(text, format->name) == 0 || same_string(text, format->qualifier))
+        return format;
+    EACH_FORMAT(format) {
         suggest(&suggestion, format->qualifier);
         suggest(&suggestion, format->name);
     }
@@ -26,17 +28,17 @@ const TexelFormat *texel_format_named(const Json *name) {
 }
 
 const TexelFormat *texel_format_of_spirv(uint32_t spirv) {
-    EACH_FORMAT (format)
-        if (spirv && format->spirv == spirv)
-            return format;
+    EACH_FORMAT(format)
+    if (spirv && format->spirv == spirv)
+        return format;
     return NULL;
 }
 
 const TexelFormat *texel_format_with(Numeric numeric, uint64_t bits, uint64_t channels) {
-    EACH_FORMAT (format)
-        if (format->numeric == numeric && format->channels == channels && format->size * 8U == bits * channels &&
-            format->channel[0].bits == bits && format->channel[0].shift == 0)
-            return format;
+    EACH_FORMAT(format)
+    if (format->numeric == numeric && format->channels == channels && format->size * 8U == bits * channels &&
+        format->channel[0].bits == bits && format->channel[0].shift == 0)
+        return format;
     return NULL;
 }
 
@@ -76,11 +78,13 @@ const Type *texel_type(Arena *arena, const TexelFormat *format) {
 }
 
 Extent extent_of_level(Extent extent, uint64_t level) {
-    return (Extent){MAX(extent.width >> level, 1), MAX(extent.height >> level, 1), MAX(extent.depth >> level, 1), extent.layers};
+    return (Extent){MAX(extent.width >> level, 1), MAX(extent.height >> level, 1),
+                    MAX(extent.depth >> level, 1), extent.layers};
 }
 
 uint64_t extent_texels(Extent extent) {
-    return saturating_mul(saturating_mul(extent.width, extent.height), saturating_mul(extent.depth, extent.layers));
+    return saturating_mul(saturating_mul(extent.width, extent.height),
+                          saturating_mul(extent.depth, extent.layers));
 }
 
 typedef struct {
@@ -109,10 +113,12 @@ typedef struct {
 static Taps taps_at(uint64_t position, uint64_t from, uint64_t to) {
     double centre = ((double)position + 0.5) * (double)from / (double)to - 0.5;
     uint64_t before = (uint64_t)centre;
-    return (Taps){{before, MIN(before + 1, from - 1)}, {1 - (centre - (double)before), centre - (double)before}};
+    return (Taps){{before, MIN(before + 1, from - 1)},
+                  {1 - (centre - (double)before), centre - (double)before}};
 }
 
-static void reduce_channel(const Reduction *reduction, uint64_t layer, const Taps *taps, uint64_t channel, uint8_t *texel) {
+static void reduce_channel(const Reduction *reduction, uint64_t layer, const Taps *taps, uint64_t channel,
+                           uint8_t *texel) {
     Extent from = reduction->from;
     Place place = type_place(reduction->texel, channel);
     bool is_srgb = reduction->format->numeric == NUMERIC_SRGB && channel < 3;
@@ -124,12 +130,16 @@ static void reduce_channel(const Reduction *reduction, uint64_t layer, const Tap
         double weight = taps[0].weight[x] * taps[1].weight[y] * taps[2].weight[z];
         if (weight == 0)
             continue;
-        uint64_t index = ((layer * from.depth + taps[2].index[z]) * from.height + taps[1].index[y]) * from.width + taps[0].index[x];
-        double value = real_of(leaf_load(place.leaf, reduction->level + index * reduction->format->size + place.offset));
+        uint64_t index =
+            ((layer * from.depth + taps[2].index[z]) * from.height + taps[1].index[y]) * from.width +
+            taps[0].index[x];
+        double value =
+            real_of(leaf_load(place.leaf, reduction->level + index * reduction->format->size + place.offset));
         sum += weight * (is_srgb ? srgb_to_linear(value) : value);
     }
     sum = is_srgb ? linear_to_srgb(sum) : sum;
-    leaf_store(place.leaf, number_real(scalar_is_float(place.leaf.scalar) ? sum : rint(sum)), texel + place.offset);
+    leaf_store(place.leaf, number_real(scalar_is_float(place.leaf.scalar) ? sum : rint(sum)),
+               texel + place.offset);
 }
 
 static void reduce_texels(void *context, uint64_t first, uint64_t count) {
@@ -138,15 +148,18 @@ static void reduce_texels(void *context, uint64_t first, uint64_t count) {
     Extent to = reduction->to;
     for (uint64_t index = first; index < first + count; index++) {
         uint64_t slice = index / to.width / to.height;
-        Taps taps[] = {taps_at(index % to.width, from.width, to.width), taps_at(index / to.width % to.height, from.height, to.height),
+        Taps taps[] = {taps_at(index % to.width, from.width, to.width),
+                       taps_at(index / to.width % to.height, from.height, to.height),
                        taps_at(slice % to.depth, from.depth, to.depth)};
         for (uint64_t channel = 0; channel < reduction->format->channels; channel++)
-            reduce_channel(reduction, slice / to.depth, taps, channel, reduction->next + index * reduction->format->size);
+            reduce_channel(reduction, slice / to.depth, taps, channel,
+                           reduction->next + index * reduction->format->size);
     }
 }
 
 // On the host, because a compute queue cannot blit, and so that every device gets the same levels.
-void mip_reduce(const TexelFormat *format, const Type *texel, Extent extent, const uint8_t *level, uint8_t *next) {
+void mip_reduce(const TexelFormat *format, const Type *texel, Extent extent, const uint8_t *level,
+                uint8_t *next) {
     Reduction reduction = {format, texel, extent, extent_of_level(extent, 1), level, next};
     parallel_for(extent_texels(reduction.to), VALUE_GRAIN / 16, reduce_texels, &reduction);
 }

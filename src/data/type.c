@@ -4,19 +4,29 @@
 #include <inttypes.h>
 
 static bool same_leaf(Leaf a, Leaf b) {
-    return a.scalar == b.scalar && a.size == b.size && a.shift == b.shift && a.bits == b.bits && a.swapped == b.swapped;
+    return a.scalar == b.scalar && a.size == b.size && a.shift == b.shift && a.bits == b.bits &&
+           a.swapped == b.swapped;
 }
 
 Type *type_scalar(Arena *arena, Leaf leaf) {
     Type *type = NEW(arena, Type);
-    *type = (Type){.leaf = leaf, .dense = !leaf.bits, .has_address = leaf.scalar == SCALAR_ADDRESS, .size = leaf.size, .scalars = 1};
+    *type = (Type){.leaf = leaf,
+                   .dense = !leaf.bits,
+                   .has_address = leaf.scalar == SCALAR_ADDRESS,
+                   .size = leaf.size,
+                   .scalars = 1};
     return type;
 }
 
 Type *type_list(Arena *arena, Role role, const Type *element, uint64_t count, uint64_t stride) {
     Type *type = NEW(arena, Type);
-    *type = (Type){.role = role, .leaf = element->leaf, .has_struct = element->has_struct, .has_address = element->has_address,
-                   .count = count, .stride = stride, .element = element};
+    *type = (Type){.role = role,
+                   .leaf = element->leaf,
+                   .has_struct = element->has_struct,
+                   .has_address = element->has_address,
+                   .count = count,
+                   .stride = stride,
+                   .element = element};
     type->dense = element->dense && element->offset == 0 && stride == element->scalars * element->leaf.size;
     type->scalars = saturating_mul(count, element->scalars);
     type->size = count ? saturating_add(saturating_mul(count - 1, stride), type_extent(element)) : 0;
@@ -34,9 +44,15 @@ Type *type_runtime_array(Arena *arena, const Type *element, uint64_t stride) {
 
 Type *type_compound(Arena *arena, Role role, Type *members, uint64_t count) {
     Type *type = NEW(arena, Type);
-    *type = (Type){.role = role, .leaf = members->leaf, .dense = true, .has_struct = role == ROLE_STRUCT, .count = count, .members = members};
+    *type = (Type){.role = role,
+                   .leaf = members->leaf,
+                   .dense = true,
+                   .has_struct = role == ROLE_STRUCT,
+                   .count = count,
+                   .members = members};
     for (Type *member = members; member < members + count; member++) {
-        type->dense = type->dense && member->dense && same_leaf(member->leaf, type->leaf) && member->offset == type->scalars * type->leaf.size;
+        type->dense = type->dense && member->dense && same_leaf(member->leaf, type->leaf) &&
+                      member->offset == type->scalars * type->leaf.size;
         type->has_address |= member->has_address;
         member->first = type->scalars;
         type->scalars = saturating_add(type->scalars, member->scalars);
@@ -170,7 +186,8 @@ static bool same_places(const Type *a, const Type *b, uint64_t a_base, uint64_t 
         // Two elements of an array settle both its stride and its content.
         uint64_t telling = a->members || b->members ? a->count : MIN(a->count, 2);
         for (uint64_t index = 0; index < telling; index++)
-            if (!same_places(type_child(a, index), type_child(b, index), type_child_base(a, a_base, index), type_child_base(b, b_base, index)))
+            if (!same_places(type_child(a, index), type_child(b, index), type_child_base(a, a_base, index),
+                             type_child_base(b, b_base, index)))
                 return false;
         return true;
     }
@@ -187,7 +204,8 @@ bool type_same_layout(const Type *a, const Type *b) {
     if (type_is_open(a) && type_is_open(b) && a->scalars == b->scalars) {
         const Type *p = type_tail(a);
         const Type *q = type_tail(b);
-        if (!p->count && (p->stride != q->stride || !same_places(p->element, q->element, p->offset, q->offset)))
+        if (!p->count &&
+            (p->stride != q->stride || !same_places(p->element, q->element, p->offset, q->offset)))
             return false;
     }
     return same_places(a, b, 0, 0);
@@ -200,11 +218,13 @@ static bool is_longer_array(const Type *longer, const Type *shorter) {
 }
 
 bool type_extends(const Type *longer, const Type *shorter) {
-    if (longer->role != ROLE_STRUCT || shorter->role != ROLE_STRUCT || longer->count < shorter->count || type_is_open(shorter))
+    if (longer->role != ROLE_STRUCT || shorter->role != ROLE_STRUCT || longer->count < shorter->count ||
+        type_is_open(shorter))
         return false;
     for (uint64_t index = 0; index < shorter->count; index++)
         if (!type_same_layout(&longer->members[index], &shorter->members[index]))
-            return index + 1 == shorter->count && is_longer_array(&longer->members[index], &shorter->members[index]);
+            return index + 1 == shorter->count &&
+                   is_longer_array(&longer->members[index], &shorter->members[index]);
     return longer->count > shorter->count;
 }
 
@@ -219,7 +239,8 @@ static const Type *member_holding(const Type *type, uint64_t index) {
 
 // Gives the position of the child that holds a scalar, and makes `index` relative to that child.
 static uint64_t descend(const Type *type, uint64_t *index) {
-    uint64_t child = type->members ? (uint64_t)(member_holding(type, *index) - type->members) : *index / type->element->scalars;
+    uint64_t child = type->members ? (uint64_t)(member_holding(type, *index) - type->members)
+                                   : *index / type->element->scalars;
     *index -= type_child_first(type, child);
     return child;
 }

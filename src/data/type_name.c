@@ -10,10 +10,12 @@ typedef struct {
 } Spelling;
 
 static const Spelling spellings[] = {
-    {SCALAR_F32, "float32", "", "f32"},  {SCALAR_F64, "float64", "d", "f64"}, {SCALAR_F16, "float16", "f16", "f16"},
-    {SCALAR_I32, "int32", "i", "i32"},   {SCALAR_U32, "uint32", "u", "u32"},  {SCALAR_I8, "int8", "i8", "i8"},
-    {SCALAR_U8, "uint8", "u8", "u8"},    {SCALAR_I16, "int16", "i16", "i16"}, {SCALAR_U16, "uint16", "u16", "u16"},
-    {SCALAR_I64, "int64", "i64", "i64"}, {SCALAR_U64, "uint64", "u64", "u64"}, {SCALAR_BOOL, "bool", "b", "b"},
+    {SCALAR_F32, "float32", "", "f32"},    {SCALAR_F64, "float64", "d", "f64"},
+    {SCALAR_F16, "float16", "f16", "f16"}, {SCALAR_I32, "int32", "i", "i32"},
+    {SCALAR_U32, "uint32", "u", "u32"},    {SCALAR_I8, "int8", "i8", "i8"},
+    {SCALAR_U8, "uint8", "u8", "u8"},      {SCALAR_I16, "int16", "i16", "i16"},
+    {SCALAR_U16, "uint16", "u16", "u16"},  {SCALAR_I64, "int64", "i64", "i64"},
+    {SCALAR_U64, "uint64", "u64", "u64"},  {SCALAR_BOOL, "bool", "b", "b"},
 };
 
 static uint64_t side(char digit) {
@@ -37,11 +39,16 @@ static const Type *vector_or_matrix(Arena *arena, Scalar scalar, const char *res
 
 const Type *type_builtin(Arena *arena, const char *name) {
     for (const Spelling *spelling = spellings; spelling < spellings + COUNT_OF(spellings); spelling++) {
-        const char *suffix = starts_with(name, spelling->sized_name) ? name + strlen(spelling->sized_name) : NULL;
-        if (same_string(name, scalar_name(spelling->scalar)) || same_string(suffix, "") || same_string(suffix, "_t"))
+        const char *suffix =
+            starts_with(name, spelling->sized_name) ? name + strlen(spelling->sized_name) : NULL;
+        if (same_string(name, scalar_name(spelling->scalar)) || same_string(suffix, "") ||
+            same_string(suffix, "_t"))
             return type_scalar(arena, leaf_of(spelling->scalar));
-        const char *prefix = starts_with(name, spelling->sized_prefix) ? spelling->sized_prefix : spelling->prefix;
-        const Type *type = starts_with(name, prefix) ? vector_or_matrix(arena, spelling->scalar, name + strlen(prefix)) : NULL;
+        const char *prefix =
+            starts_with(name, spelling->sized_prefix) ? spelling->sized_prefix : spelling->prefix;
+        const Type *type = starts_with(name, prefix)
+                               ? vector_or_matrix(arena, spelling->scalar, name + strlen(prefix))
+                               : NULL;
         if (type)
             return type;
     }
@@ -68,7 +75,8 @@ static void add_name(Text *text, const Type *type) {
     if (type->role == ROLE_STRUCT)
         text_add(text, type->type_name ? type->type_name : "struct");
     else if (type->role == ROLE_SCALAR)
-        text_add(text, type->target && type->target->type_name ? type->target->type_name : scalar_name(type->leaf.scalar));
+        text_add(text, type->target && type->target->type_name ? type->target->type_name
+                                                               : scalar_name(type->leaf.scalar));
     else if (type->role == ROLE_VECTOR)
         text_printf(text, "%svec%" PRIu64, prefix, type->count);
     else if (type->count == type->element->count)

@@ -17,10 +17,13 @@ typedef struct Walk {
     uint64_t misfit;
 } Walk;
 
-static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to, uint64_t position);
+static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to,
+                       uint64_t position);
 
-static void walk_children(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to, uint64_t position) {
-    for (uint64_t index = type->members ? 0 : from / type->element->scalars; index < type->count && from < to; index++) {
+static void walk_children(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to,
+                          uint64_t position) {
+    for (uint64_t index = type->members ? 0 : from / type->element->scalars; index < type->count && from < to;
+         index++) {
         const Type *child = type_child(type, index);
         uint64_t first = type_child_first(type, index);
         uint64_t end = MIN(to, first + child->scalars);
@@ -33,7 +36,8 @@ static void walk_children(Walk *walk, const Type *type, uint64_t base, uint64_t 
 }
 
 // Small elements are visited one member at a time, across the array, which makes long runs of them too.
-static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to, uint64_t position) {
+static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to,
+                       uint64_t position) {
     if (type->dense || type->role == ROLE_SCALAR) {
         Place place = {type->leaf, base + type->offset + from * type->leaf.size};
         walk->visit(walk, &(Run){place, type->leaf.size, to - from, position, 1});
@@ -47,7 +51,8 @@ static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t fro
     for (uint64_t first = from; first < from + each; first++) {
         Place place = type_place(type->element, first % each);
         place.offset += type_child_base(type, base, first / each);
-        walk->visit(walk, &(Run){place, type->stride, ceil_div(to - first, each), position + first - from, each});
+        walk->visit(walk,
+                    &(Run){place, type->stride, ceil_div(to - first, each), position + first - from, each});
     }
 }
 
@@ -84,7 +89,8 @@ static void put_run(Walk *walk, const Run *run) {
 #define PUT(scalar) stored = put_plain(scalar, place, *run, values)
         WITH_CONSTANT_SCALAR(run->place.leaf.scalar, PUT)
     } else {
-        while (stored < run->count && leaf_store(run->place.leaf, values[stored * run->step], place + stored * run->stride))
+        while (stored < run->count &&
+               leaf_store(run->place.leaf, values[stored * run->step], place + stored * run->stride))
             stored++;
     }
     if (stored < run->count)
@@ -97,10 +103,12 @@ void values_get(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t
 
 static void gather_run(Walk *walk, const Run *run) {
     for (uint64_t index = 0; index < run->count; index++)
-        memcpy((float *)walk->values + run->position + index * run->step, walk->bytes + run->place.offset + index * run->stride, sizeof(float));
+        memcpy((float *)walk->values + run->position + index * run->step,
+               walk->bytes + run->place.offset + index * run->stride, sizeof(float));
 }
 
-const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count, float *floats) {
+const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint64_t first, uint64_t count,
+                                    float *floats) {
     walk_range(&(Walk){gather_run, (uint8_t *)bytes, floats, count}, type, 0, first, first + count, 0);
     return (const uint8_t *)floats;
 }
@@ -118,13 +126,15 @@ void refuse_misfit(const Type *type, uint64_t index, const char *value, const Bl
     text_add(path, blame->name);
     type_path(path, type, index);
     Failure failure;
-    failure_set(&failure, STATUS_INPUT, blame->span, "%s%s%s for %s %s", blame->origin ? blame->origin : "", blame->origin ? ": " : "",
-                value, text_string(path) + (*path->data == '.'), leaf_misfit(arena, type_place(type, index).leaf));
+    failure_set(&failure, STATUS_INPUT, blame->span, "%s%s%s for %s %s", blame->origin ? blame->origin : "",
+                blame->origin ? ": " : "", value, text_string(path) + (*path->data == '.'),
+                leaf_misfit(arena, type_place(type, index).leaf));
     arena_free(arena);
     fail_again(&failure);
 }
 
-void values_store(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values, const Blame *blame) {
+void values_store(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values,
+                  const Blame *blame) {
     uint64_t misfit = values_put(type, bytes, first, count, values);
     if (misfit < count)
         refuse_misfit(type, first + misfit, number_text(values[misfit], SCALAR_F64).text, blame);
@@ -147,6 +157,7 @@ static void convert_piece(void *context, uint64_t first, uint64_t count) {
     }
 }
 
-void values_convert(const Type *to, uint8_t *into, const Type *from, const uint8_t *bytes, const Blame *blame) {
+void values_convert(const Type *to, uint8_t *into, const Type *from, const uint8_t *bytes,
+                    const Blame *blame) {
     parallel_for(to->scalars, VALUE_GRAIN, convert_piece, &(Conversion){to, from, into, bytes, blame});
 }

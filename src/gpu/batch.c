@@ -16,12 +16,17 @@ void create_batches(Gpu *gpu) {
     Arena *arena = gpu->device_arena;
     Batch *batches = NEW_ARRAY(arena, Batch, 2);
     for (Batch *batch = batches; batch < batches + 2; batch++) {
-        VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT, .queueFamilyIndex = gpu->queue_family};
+        VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                        .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
+                                        .queueFamilyIndex = gpu->queue_family};
         CHECK(gpu, vkCreateCommandPool, gpu->device, &pool, NULL, &batch->pool);
         OWN(arena, gpu, COMMAND_POOL, batch->pool);
-        VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = batch->pool, .commandBufferCount = 1};
+        VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                                .commandPool = batch->pool,
+                                                .commandBufferCount = 1};
         CHECK(gpu, vkAllocateCommandBuffers, gpu->device, &commands, &batch->commands);
-        CHECK(gpu, vkCreateFence, gpu->device, &(VkFenceCreateInfo){.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &batch->fence);
+        CHECK(gpu, vkCreateFence, gpu->device,
+              &(VkFenceCreateInfo){.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &batch->fence);
         OWN(arena, gpu, FENCE, batch->fence);
         batch->staging_arena = arena_new(arena);
     }
@@ -37,7 +42,9 @@ static size_t pace_index(const Work *work, const Step *step) {
 }
 
 double dispatch_estimate(Work *work, const Step *step, const Launch *launch) {
-    double groups = step->dispatch.indirect ? ASSUMED_INDIRECT_GROUPS : (double)launch->groups[0] * (double)launch->groups[1] * (double)launch->groups[2];
+    double groups = step->dispatch.indirect
+                        ? ASSUMED_INDIRECT_GROUPS
+                        : (double)launch->groups[0] * (double)launch->groups[1] * (double)launch->groups[2];
     double *cost = &work->program.group_cost_ns[pace_index(work, step)];
     // The validation layer has a buffer for each dispatch in a batch, and its findings should name one step.
     if (work->gpu->options.checks)
@@ -87,8 +94,10 @@ static void check_guards(const Work *work, const Batch *batch) {
         const uint32_t *guard = (const uint32_t *)(work->program.guards.mapped + step->index * GUARD_STRIDE);
         if (guard[GUARD_CUT] || guard[GUARD_STARTED] > guard[GUARD_FINISHED])
             fail(STATUS_DEVICE, step->span,
-                 "%s cut a loop short in %s, so the results would be wrong: this driver (%s) ends an invocation's loops after 65,535 turns in all. "
-                 "Use a current Mesa or another device, or spread the work over more invocations or dispatches",
+                 "%s cut a loop short in %s, so the results would be wrong: this driver (%s) ends an "
+                 "invocation's loops after 65,535 turns in all. "
+                 "Use a current Mesa or another device, or spread the work over more invocations or "
+                 "dispatches",
                  work->gpu->info.name, step->title, work->gpu->info.driver);
     }
 }
@@ -97,9 +106,11 @@ static VkResult await_fence(const Work *work, const Batch *batch) {
     static const uint64_t slice_ns = 100000000;
     double timeout = work->program.plan->timeout;
     VkResult result = vkWaitForFences(work->gpu->device, 1, &batch->fence, VK_TRUE, slice_ns);
-    while (result == VK_TIMEOUT && (timeout == 0 || (double)(clock_ns() - batch->submitted_ns) < timeout * 1e9)) {
+    while (result == VK_TIMEOUT &&
+           (timeout == 0 || (double)(clock_ns() - batch->submitted_ns) < timeout * 1e9)) {
         if (progress_due())
-            progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, batch), work->steps_done);
+            progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, batch),
+                          work->steps_done);
         result = vkWaitForFences(work->gpu->device, 1, &batch->fence, VK_TRUE, slice_ns);
     }
     return result;
@@ -114,9 +125,15 @@ void batch_wait(Work *work, Batch *batch) {
     Span span = batch->step_count ? batch->steps[0]->span : NOWHERE;
     gpu->lost = result != VK_SUCCESS;
     if (result == VK_TIMEOUT)
-        fail(STATUS_RUN, span, "%s did not finish within the timeout of %g s; if it needs longer, raise \"timeout\" or give --timeout", blame(work, batch), work->program.plan->timeout);
+        fail(STATUS_RUN, span,
+             "%s did not finish within the timeout of %g s; if it needs longer, raise \"timeout\" or give "
+             "--timeout",
+             blame(work, batch), work->program.plan->timeout);
     if (result == VK_ERROR_DEVICE_LOST)
-        fail(STATUS_RUN, span, "the device was lost in %s; the usual causes are a wild address, and a dispatch that outlasts the GPU's watchdog", blame(work, batch));
+        fail(STATUS_RUN, span,
+             "the device was lost in %s; the usual causes are a wild address, and a dispatch that outlasts "
+             "the GPU's watchdog",
+             blame(work, batch));
     check_result(gpu, result, "vkWaitForFences");
     batch->running = false;
     crash_blame(NULL);
@@ -129,18 +146,26 @@ void batch_wait(Work *work, Batch *batch) {
     if (batch->timed && batch->step_count)
         read_timestamps(work, batch, now);
     if (batch->step_count && progress_due())
-        progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, batch), work->steps_done);
+        progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, batch),
+                      work->steps_done);
 }
 
-static void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to, VkAccessFlags access) {
-    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT, .dstAccessMask = access};
+static void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to,
+                           VkAccessFlags access) {
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                               .dstAccessMask = access};
     vkCmdPipelineBarrier(commands, from, to, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
 void record_barrier(Work *work) {
     VkPipelineStageFlags stages = work->program.stages;
-    VkAccessFlags access = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-    memory_barrier(work->current->commands, stages, stages, access | (stages & VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT ? VK_ACCESS_INDIRECT_COMMAND_READ_BIT : 0U));
+    VkAccessFlags access = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT |
+                           VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT |
+                           VK_ACCESS_TRANSFER_WRITE_BIT;
+    memory_barrier(
+        work->current->commands, stages, stages,
+        access | (stages & VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT ? VK_ACCESS_INDIRECT_COMMAND_READ_BIT : 0U));
     hazards_clear(&work->hazards);
 }
 
@@ -159,7 +184,8 @@ void batch_submit(Work *work) {
     Batch *batch = work->current;
     if (!batch->recording)
         return;
-    memory_barrier(batch->commands, work->program.stages, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+    memory_barrier(batch->commands, work->program.stages, VK_PIPELINE_STAGE_HOST_BIT,
+                   VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
     batch->recording = false;
     CHECK(gpu, vkEndCommandBuffer, batch->commands);
     batch_wait(work, other_batch(work, batch));
@@ -170,7 +196,11 @@ void batch_submit(Work *work) {
     batch->submitted_ns = clock_ns();
     // The validation layer waits for the device inside the submission, out of the timeout's reach.
     hang_alarm(gpu->options.checks ? (unsigned)MIN(ceil(work->program.plan->timeout), INT32_MAX) : 0);
-    VkResult result = vkQueueSubmit(gpu->queue, 1, &(VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &batch->commands}, batch->fence);
+    VkResult result = vkQueueSubmit(gpu->queue, 1,
+                                    &(VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                                                    .commandBufferCount = 1,
+                                                    .pCommandBuffers = &batch->commands},
+                                    batch->fence);
     hang_alarm(0);
     check_result(gpu, result, "vkQueueSubmit");
     batch->running = true;
@@ -181,7 +211,8 @@ static void begin_batch(Work *work) {
     Gpu *gpu = work->gpu;
     Batch *batch = work->current;
     CHECK(gpu, vkResetCommandPool, gpu->device, batch->pool, 0);
-    VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     CHECK(gpu, vkBeginCommandBuffer, batch->commands, &info);
     batch->recording = true;
     batch->serial = ++work->last_serial;
@@ -196,7 +227,9 @@ static void begin_batch(Work *work) {
 
 VkCommandBuffer batch_reserve(Work *work, double estimate_ns) {
     const Batch *open = work->current;
-    if (open->recording && (open->command_count == BATCH_MAX_COMMANDS || (estimate_ns > 0 && open->estimate_ns > 0 && open->estimate_ns + estimate_ns > TARGET_NS)))
+    if (open->recording &&
+        (open->command_count == BATCH_MAX_COMMANDS ||
+         (estimate_ns > 0 && open->estimate_ns > 0 && open->estimate_ns + estimate_ns > TARGET_NS)))
         batch_submit(work);
     if (!work->current->recording)
         begin_batch(work);
@@ -216,7 +249,9 @@ uint64_t batch_stage(Work *work, uint64_t size) {
         batch->staging.size = 0;
         arena_reset(batch->staging_arena);
         // With room for twice as much, a stream's record goes in and its result comes out in one batch.
-        batch->staging = create_host_buffer(batch->staging_arena, work->gpu, MAX(FIRST_STAGING_SIZE, MIN(round_up(2 * size, FIRST_STAGING_SIZE), STAGING_SIZE)), 0);
+        batch->staging = create_host_buffer(
+            batch->staging_arena, work->gpu,
+            MAX(FIRST_STAGING_SIZE, MIN(round_up(2 * size, FIRST_STAGING_SIZE), STAGING_SIZE)), 0);
     }
     uint64_t offset = batch->staged;
     batch->staged += round_up(size, 64);

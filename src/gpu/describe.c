@@ -22,33 +22,43 @@ static const char *hexadecimal_uuid(Arena *arena, const uint8_t *bytes) {
 }
 
 static DeviceType type_of(VkPhysicalDeviceType type) {
-    static const DeviceType types[] = {DEVICE_OTHER, DEVICE_INTEGRATED, DEVICE_DISCRETE, DEVICE_VIRTUAL, DEVICE_CPU};
+    static const DeviceType types[] = {DEVICE_OTHER, DEVICE_INTEGRATED, DEVICE_DISCRETE, DEVICE_VIRTUAL,
+                                       DEVICE_CPU};
     return (size_t)type < COUNT_OF(types) ? types[type] : DEVICE_OTHER;
 }
 
 DeviceInfo describe_identity(Arena *arena, VkPhysicalDevice physical, uint32_t index, Hash *driver_identity) {
     VkPhysicalDeviceDriverProperties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-    VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES, .pNext = &driver};
-    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &ids};
+    VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES,
+                                        .pNext = &driver};
+    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                       .pNext = &ids};
     const VkPhysicalDeviceProperties *basics = &all.properties;
     vkGetPhysicalDeviceProperties(physical, &all.properties);
     if (basics->apiVersion >= VK_API_VERSION_1_2)
         vkGetPhysicalDeviceProperties2(physical, &all);
-    DeviceInfo info = {.index = index, .name = arena_strdup(arena, basics->deviceName), .uuid = hexadecimal_uuid(arena, ids.deviceUUID),
-                       .driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo), .type = type_of(basics->deviceType),
-                       .minor = VK_API_VERSION_MINOR(basics->apiVersion), .patch = VK_API_VERSION_PATCH(basics->apiVersion)};
-    const char *identity = arena_printf(arena, "%s %s %s %x %x %x", info.name, info.driver, hexadecimal_uuid(arena, basics->pipelineCacheUUID),
-                                        basics->vendorID, basics->deviceID, basics->driverVersion);
+    DeviceInfo info = {.index = index,
+                       .name = arena_strdup(arena, basics->deviceName),
+                       .uuid = hexadecimal_uuid(arena, ids.deviceUUID),
+                       .driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo),
+                       .type = type_of(basics->deviceType),
+                       .minor = VK_API_VERSION_MINOR(basics->apiVersion),
+                       .patch = VK_API_VERSION_PATCH(basics->apiVersion)};
+    const char *identity = arena_printf(arena, "%s %s %s %x %x %x", info.name, info.driver,
+                                        hexadecimal_uuid(arena, basics->pipelineCacheUUID), basics->vendorID,
+                                        basics->deviceID, basics->driverVersion);
     *driver_identity = hash_bytes(identity, strlen(identity));
     return info;
 }
 
 static bool is_known_to(const StructInfo *layout, const DeviceInfo *info) {
-    return layout->extension ? strings_contain(&info->extensions, layout->extension) : layout->minor <= info->minor;
+    return layout->extension ? strings_contain(&info->extensions, layout->extension)
+                             : layout->minor <= info->minor;
 }
 
 // The first struct of each table is part of the chain's head, and is left to the caller.
-static void **chain_structs(Arena *arena, const StructInfo *layouts, size_t count, const DeviceInfo *info, void **next) {
+static void **chain_structs(Arena *arena, const StructInfo *layouts, size_t count, const DeviceInfo *info,
+                            void **next) {
     void **structs = NEW_ARRAY(arena, void *, count);
     for (size_t index = 1; index < count; index++) {
         if (!is_known_to(&layouts[index], info))
@@ -71,8 +81,11 @@ void **query_features(Arena *arena, VkPhysicalDevice physical, const DeviceInfo 
 }
 
 static Property property_at(const uint8_t *base, const StructField *field) {
-    static const Scalar scalars[] = {SCALAR_U32, SCALAR_U32, SCALAR_I32, SCALAR_U64, sizeof(size_t) == 8 ? SCALAR_U64 : SCALAR_U32, SCALAR_F32};
-    Property property = {field->name, field->type == FIELD_BOOL, MIN(field->count, COUNT_OF(property.values)), {{0}}};
+    static const Scalar scalars[] = {
+        SCALAR_U32, SCALAR_U32, SCALAR_I32, SCALAR_U64, sizeof(size_t) == 8 ? SCALAR_U64 : SCALAR_U32,
+        SCALAR_F32};
+    Property property = {
+        field->name, field->type == FIELD_BOOL, MIN(field->count, COUNT_OF(property.values)), {{0}}};
     Leaf leaf = leaf_of(scalars[field->type]);
     for (size_t index = 0; index < property.count; index++)
         property.values[index] = leaf_load(leaf, base + field->offset + index * leaf.size);
@@ -110,14 +123,17 @@ static void describe_hardware(Arena *arena, VkPhysicalDevice physical, DeviceInf
     VkPhysicalDeviceMemoryProperties memory;
     vkGetPhysicalDeviceMemoryProperties(physical, &memory);
     for (uint32_t index = 0; index < memory.memoryHeapCount; index++)
-        *APPEND(arena, info->heaps) = (Heap){memory.memoryHeaps[index].size, memory.memoryHeaps[index].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+        *APPEND(arena, info->heaps) =
+            (Heap){memory.memoryHeaps[index].size,
+                   memory.memoryHeaps[index].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
     uint32_t count = 0;
     vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, NULL);
     VkQueueFamilyProperties *families = NEW_ARRAY(arena, VkQueueFamilyProperties, count);
     vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
     for (const VkQueueFamilyProperties *family = families; family < families + count; family++)
-        *APPEND(arena, info->queues) = (QueueFamily){family->queueCount, family->timestampValidBits, family->queueFlags & VK_QUEUE_GRAPHICS_BIT,
-                                                     family->queueFlags & VK_QUEUE_COMPUTE_BIT, family->queueFlags & VK_QUEUE_TRANSFER_BIT};
+        *APPEND(arena, info->queues) = (QueueFamily){
+            family->queueCount, family->timestampValidBits, family->queueFlags & VK_QUEUE_GRAPHICS_BIT,
+            family->queueFlags & VK_QUEUE_COMPUTE_BIT, family->queueFlags & VK_QUEUE_TRANSFER_BIT};
 }
 
 void describe_abilities(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info) {
@@ -128,17 +144,21 @@ void describe_abilities(Arena *arena, VkPhysicalDevice physical, DeviceInfo *inf
     structs[0] = &head.properties.limits;
     vkGetPhysicalDeviceProperties2(physical, &head);
     info->limits = collect(arena, property_structs, COUNT_OF(property_structs), structs);
-    info->features = collect(arena, feature_structs, feature_struct_count, query_features(arena, physical, info));
+    info->features =
+        collect(arena, feature_structs, feature_struct_count, query_features(arena, physical, info));
     device_index_names(arena, info);
     if (device_property(info, "pciBus"))
-        info->pci_address = arena_printf(arena, "%04x:%02x:%02x.%x", (unsigned)device_limit(info, "pciDomain", 0), (unsigned)device_limit(info, "pciBus", 0),
-                                         (unsigned)device_limit(info, "pciDevice", 0), (unsigned)device_limit(info, "pciFunction", 0));
+        info->pci_address = arena_printf(
+            arena, "%04x:%02x:%02x.%x", (unsigned)device_limit(info, "pciDomain", 0),
+            (unsigned)device_limit(info, "pciBus", 0), (unsigned)device_limit(info, "pciDevice", 0),
+            (unsigned)device_limit(info, "pciFunction", 0));
 }
 
 static uint8_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkFormat format) {
     VkFormatProperties3 detailed = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_3};
     bool has_details = info->minor >= 3 || device_has_extension(info, "VK_KHR_format_feature_flags2");
-    VkFormatProperties2 head = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_2, .pNext = has_details ? &detailed : NULL};
+    VkFormatProperties2 head = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_2,
+                                .pNext = has_details ? &detailed : NULL};
     vkGetPhysicalDeviceFormatProperties2(physical, format, &head);
     uint64_t image = head.formatProperties.optimalTilingFeatures | detailed.optimalTilingFeatures;
     uint64_t buffer = head.formatProperties.bufferFeatures;
@@ -146,9 +166,13 @@ static uint8_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkForm
         [FORMAT_SAMPLED] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
         [FORMAT_LINEAR] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT,
         [FORMAT_STORAGE] = image & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT,
-        [FORMAT_READ_UNQUALIFIED] = has_details ? image & VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT : device_has(info, "shaderStorageImageReadWithoutFormat"),
-        [FORMAT_WRITE_UNQUALIFIED] = has_details ? image & VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT : device_has(info, "shaderStorageImageWriteWithoutFormat"),
-        [FORMAT_TRANSFER] = (image & VK_FORMAT_FEATURE_TRANSFER_SRC_BIT) && (image & VK_FORMAT_FEATURE_TRANSFER_DST_BIT),
+        [FORMAT_READ_UNQUALIFIED] = has_details ? image & VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT
+                                                : device_has(info, "shaderStorageImageReadWithoutFormat"),
+        [FORMAT_WRITE_UNQUALIFIED] = has_details
+                                         ? image & VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT
+                                         : device_has(info, "shaderStorageImageWriteWithoutFormat"),
+        [FORMAT_TRANSFER] =
+            (image & VK_FORMAT_FEATURE_TRANSFER_SRC_BIT) && (image & VK_FORMAT_FEATURE_TRANSFER_DST_BIT),
         [FORMAT_UNIFORM_TEXELS] = buffer & VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
         [FORMAT_STORAGE_TEXELS] = buffer & VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
     };

@@ -2,21 +2,42 @@
 // feature that a shader could ask for and that costs nothing. An extension beyond those reopens it.
 #include "internal.h"
 
-static const char *const usual_extensions[] = {
-    "VK_EXT_shader_atomic_float", "VK_EXT_shader_atomic_float2", "VK_EXT_shader_image_atomic_int64", "VK_KHR_shader_clock",
-    "VK_KHR_workgroup_memory_explicit_layout", "VK_KHR_shader_non_semantic_info", "VK_KHR_shader_integer_dot_product",
-    "VK_KHR_shader_subgroup_uniform_control_flow", "VK_KHR_zero_initialize_workgroup_memory", "VK_KHR_maintenance4",
-    "VK_KHR_format_feature_flags2", "VK_EXT_subgroup_size_control", "VK_EXT_robustness2", "VK_EXT_image_robustness",
-    "VK_EXT_calibrated_timestamps", "VK_KHR_portability_subset", NULL};
+static const char *const usual_extensions[] = {"VK_EXT_shader_atomic_float",
+                                               "VK_EXT_shader_atomic_float2",
+                                               "VK_EXT_shader_image_atomic_int64",
+                                               "VK_KHR_shader_clock",
+                                               "VK_KHR_workgroup_memory_explicit_layout",
+                                               "VK_KHR_shader_non_semantic_info",
+                                               "VK_KHR_shader_integer_dot_product",
+                                               "VK_KHR_shader_subgroup_uniform_control_flow",
+                                               "VK_KHR_zero_initialize_workgroup_memory",
+                                               "VK_KHR_maintenance4",
+                                               "VK_KHR_format_feature_flags2",
+                                               "VK_EXT_subgroup_size_control",
+                                               "VK_EXT_robustness2",
+                                               "VK_EXT_image_robustness",
+                                               "VK_EXT_calibrated_timestamps",
+                                               "VK_KHR_portability_subset",
+                                               NULL};
 
-// What no capability names, beside the features that start with "shader". The last three are for the validation layer.
-static const char *const usual_features[] = {
-    "scalarBlockLayout", "uniformBufferStandardLayout", "maintenance4", "subgroupSizeControl", "computeFullSubgroups", "subgroupBroadcastDynamicId",
-    "vulkanMemoryModelAvailabilityVisibilityChains", "timelineSemaphore", "fragmentStoresAndAtomics", "vertexPipelineStoresAndAtomics", NULL};
+// What no capability names, beside the features that start with "shader". The last three are for the
+// validation layer.
+static const char *const usual_features[] = {"scalarBlockLayout",
+                                             "uniformBufferStandardLayout",
+                                             "maintenance4",
+                                             "subgroupSizeControl",
+                                             "computeFullSubgroups",
+                                             "subgroupBroadcastDynamicId",
+                                             "vulkanMemoryModelAvailabilityVisibilityChains",
+                                             "timelineSemaphore",
+                                             "fragmentStoresAndAtomics",
+                                             "vertexPipelineStoresAndAtomics",
+                                             NULL};
 
 static void add_extension(Gpu *gpu, const char *name) {
     const Extension *known = extension_named(name);
-    bool is_core = known && known->promoted_minor && known->promoted_minor <= MIN(gpu->info.minor, newest_minor());
+    bool is_core =
+        known && known->promoted_minor && known->promoted_minor <= MIN(gpu->info.minor, newest_minor());
     if (is_core || !device_has_extension(&gpu->info, name) || strings_contain(&gpu->extensions, name))
         return;
     *APPEND(gpu->arena, gpu->extensions) = known ? known->name : name;
@@ -28,7 +49,8 @@ static void add_extension(Gpu *gpu, const char *name) {
 static bool wants_feature(const Gpu *gpu, const StructInfo *layout, const char *name) {
     if (starts_with(name, "robust"))
         return !gpu->options.without_robustness && gpu->options.checks != CHECKS_ALL;
-    return layout->extension || starts_with(name, "shader") || word_index(usual_features, name) >= 0 || feature_serves_shaders(name);
+    return layout->extension || starts_with(name, "shader") || word_index(usual_features, name) >= 0 ||
+           feature_serves_shaders(name);
 }
 
 // Of all that the device supports, this leaves what is wanted, and chains the structs that may be enabled.
@@ -40,7 +62,8 @@ static const VkPhysicalDeviceFeatures2 *choose_features(Gpu *gpu) {
         const StructInfo *layout = &feature_structs[index];
         if (!structs[index] || (layout->extension && !strings_contain(&gpu->extensions, layout->extension)))
             continue;
-        for (const StructField *field = layout->fields; field < layout->fields + layout->field_count; field++) {
+        for (const StructField *field = layout->fields; field < layout->fields + layout->field_count;
+             field++) {
             VkBool32 *enabled = (VkBool32 *)((uint8_t *)structs[index] + field->offset);
             *enabled = *enabled && wants_feature(gpu, layout, field->name);
         }
@@ -68,9 +91,16 @@ void create_device(Gpu *gpu) {
     for (const char *const *name = usual_extensions; *name; name++)
         add_extension(gpu, *name);
     gpu->queue_family = choose_queue_family(&gpu->info);
-    VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = gpu->queue_family, .queueCount = 1, .pQueuePriorities = &(float){1}};
-    VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .pNext = choose_features(gpu), .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue,
-                               .enabledExtensionCount = (uint32_t)gpu->extensions.count, .ppEnabledExtensionNames = gpu->extensions.items};
+    VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                     .queueFamilyIndex = gpu->queue_family,
+                                     .queueCount = 1,
+                                     .pQueuePriorities = &(float){1}};
+    VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                               .pNext = choose_features(gpu),
+                               .queueCreateInfoCount = 1,
+                               .pQueueCreateInfos = &queue,
+                               .enabledExtensionCount = (uint32_t)gpu->extensions.count,
+                               .ppEnabledExtensionNames = gpu->extensions.items};
     CHECK(gpu, vkCreateDevice, gpu->physical, &info, NULL, &gpu->device);
     OWN(gpu->device_arena, gpu, DEVICE, gpu->device);
     vkGetDeviceQueue(gpu->device, gpu->queue_family, 0, &gpu->queue);

@@ -3,13 +3,17 @@
 
 static _Noreturn void fail_without_driver(void) {
     fail(STATUS_DEVICE, NOWHERE,
-         "there is no Vulkan device; install your GPU's Vulkan driver or, to run without a GPU, Mesa's lavapipe:\n"
+         "there is no Vulkan device; install your GPU's Vulkan driver or, to run without a GPU, Mesa's "
+         "lavapipe:\n"
          "  Debian, Ubuntu, Fedora: mesa-vulkan-drivers\n  Arch: vulkan-swrast");
 }
 
 VkInstance create_instance(Arena *arena, Gpu *gpu) {
-    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "vkrun", .apiVersion = VK_MAKE_API_VERSION(0, 1, newest_minor(), 0)};
-    VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                     .pApplicationName = "vkrun",
+                                     .apiVersion = VK_MAKE_API_VERSION(0, 1, newest_minor(), 0)};
+    VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                 .pApplicationInfo = &application};
     if (gpu->options.checks)
         validation_request(arena, gpu, &info);
     VkInstance instance = VK_NULL_HANDLE;
@@ -53,7 +57,8 @@ static void choose_device(Gpu *gpu) {
     DeviceInfos devices = {0};
     Hash *identities = NEW_ARRAY(gpu->arena, Hash, physicals.count);
     for (uint32_t index = 0; index < physicals.count; index++)
-        *APPEND(gpu->arena, devices) = describe_identity(gpu->arena, physicals.items[index], index, &identities[index]);
+        *APPEND(gpu->arena, devices) =
+            describe_identity(gpu->arena, physicals.items[index], index, &identities[index]);
     gpu->info = *device_select(gpu->arena, &devices, gpu->options.selector);
     gpu->physical = physicals.items[gpu->info.index];
     gpu->driver_identity = identities[gpu->info.index];

@@ -121,7 +121,8 @@ PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance);
 DeviceInfo describe_identity(Arena *arena, VkPhysicalDevice physical, uint32_t index, Hash *driver);
 void describe_abilities(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info);
 void describe_formats(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info);
-// One zeroed struct for each that the device knows, chained, and null for the others; then filled by the driver.
+// One zeroed struct for each that the device knows, chained, and null for the others; then filled by the
+// driver.
 void **query_features(Arena *arena, VkPhysicalDevice physical, const DeviceInfo *info);
 
 void create_device(Gpu *gpu);
@@ -133,7 +134,7 @@ void require_extensions(Gpu *gpu, const Strings *extensions);
 typedef struct {
     Gpu *gpu;
     Arena *arena;
-    MemoryBlock block; // the one that small things are cut from
+    MemoryBlock block;     // the one that small things are cut from
     uint64_t used, reused; // bytes taken from it, and from the reused block of the device
 } Allocator;
 

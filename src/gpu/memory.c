@@ -15,7 +15,8 @@ enum {
 static uint32_t choose_type(const Gpu *gpu, uint32_t allowed, const VkMemoryPropertyFlags wishes[3]) {
     for (size_t wish = 0; wish < 3; wish++)
         for (uint32_t type = 0; type < gpu->memory.memoryTypeCount; type++)
-            if ((allowed >> type & 1) && (gpu->memory.memoryTypes[type].propertyFlags & wishes[wish]) == wishes[wish])
+            if ((allowed >> type & 1) &&
+                (gpu->memory.memoryTypes[type].propertyFlags & wishes[wish]) == wishes[wish])
                 return type;
     fail(STATUS_DEVICE, NOWHERE, "%s has no kind of memory for this resource", gpu->info.name);
 }
@@ -25,9 +26,12 @@ static bool shares_host_memory(const Gpu *gpu) {
 }
 
 static MemoryBlock allocate_block(Arena *arena, Gpu *gpu, uint32_t type, uint64_t size, bool mapped) {
-    VkMemoryAllocateFlagsInfo flags = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .pNext = device_has(&gpu->info, "bufferDeviceAddress") ? &flags : NULL,
-                                 .allocationSize = size, .memoryTypeIndex = type};
+    VkMemoryAllocateFlagsInfo flags = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                       .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                 .pNext = device_has(&gpu->info, "bufferDeviceAddress") ? &flags : NULL,
+                                 .allocationSize = size,
+                                 .memoryTypeIndex = type};
     MemoryBlock block = {.size = size, .type = type};
     CHECK(gpu, vkAllocateMemory, gpu->device, &info, NULL, &block.memory);
     OWN(arena, gpu, DEVICE_MEMORY, block.memory);
@@ -45,7 +49,8 @@ typedef struct {
     uint8_t *mapped;
 } Piece;
 
-static bool cut_from(const MemoryBlock *block, uint64_t *used, uint32_t type, const VkMemoryRequirements *needs, Piece *piece) {
+static bool cut_from(const MemoryBlock *block, uint64_t *used, uint32_t type,
+                     const VkMemoryRequirements *needs, Piece *piece) {
     uint64_t offset = round_up(*used, needs->alignment);
     if (block->type != type || offset + needs->size > block->size)
         return false;
@@ -56,15 +61,19 @@ static bool cut_from(const MemoryBlock *block, uint64_t *used, uint32_t type, co
 
 static Piece allocate_local(Allocator *allocator, VkMemoryRequirements needs) {
     Gpu *gpu = allocator->gpu;
-    uint32_t type = choose_type(gpu, needs.memoryTypeBits, (VkMemoryPropertyFlags[]){shares_host_memory(gpu) ? LOCAL | CACHED : LOCAL, LOCAL, 0});
+    uint32_t type =
+        choose_type(gpu, needs.memoryTypeBits,
+                    (VkMemoryPropertyFlags[]){shares_host_memory(gpu) ? LOCAL | CACHED : LOCAL, LOCAL, 0});
     bool mapped = shares_host_memory(gpu) && (gpu->memory.memoryTypes[type].propertyFlags & CACHED) == CACHED;
     if (!gpu->reused_block.size && needs.size <= REUSED_BLOCK_SIZE)
         gpu->reused_block = allocate_block(gpu->device_arena, gpu, type, REUSED_BLOCK_SIZE, mapped);
     Piece piece = {0};
-    if (cut_from(&gpu->reused_block, &allocator->reused, type, &needs, &piece) || cut_from(&allocator->block, &allocator->used, type, &needs, &piece))
+    if (cut_from(&gpu->reused_block, &allocator->reused, type, &needs, &piece) ||
+        cut_from(&allocator->block, &allocator->used, type, &needs, &piece))
         return piece;
     bool is_large = needs.size > SHARED_BLOCK_SIZE / 4;
-    MemoryBlock block = allocate_block(allocator->arena, gpu, type, is_large ? needs.size : SHARED_BLOCK_SIZE, mapped);
+    MemoryBlock block =
+        allocate_block(allocator->arena, gpu, type, is_large ? needs.size : SHARED_BLOCK_SIZE, mapped);
     if (!is_large) {
         allocator->block = block;
         allocator->used = needs.size;
@@ -72,8 +81,12 @@ static Piece allocate_local(Allocator *allocator, VkMemoryRequirements needs) {
     return (Piece){block.memory, 0, block.mapped};
 }
 
-static Buffer create_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage, VkMemoryRequirements *needs) {
-    VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = size, .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+static Buffer create_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage,
+                            VkMemoryRequirements *needs) {
+    VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                               .size = size,
+                               .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     Buffer buffer = {.size = size};
     CHECK(gpu, vkCreateBuffer, gpu->device, &info, NULL, &buffer.handle);
     OWN(arena, gpu, BUFFER, buffer.handle);
@@ -96,7 +109,8 @@ Buffer create_device_buffer(Allocator *allocator, uint64_t size, VkBufferUsageFl
 Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage) {
     VkMemoryRequirements needs;
     Buffer buffer = create_buffer(arena, gpu, size, usage, &needs);
-    uint32_t type = choose_type(gpu, needs.memoryTypeBits, (VkMemoryPropertyFlags[]){CACHED, MAPPABLE, MAPPABLE});
+    uint32_t type =
+        choose_type(gpu, needs.memoryTypeBits, (VkMemoryPropertyFlags[]){CACHED, MAPPABLE, MAPPABLE});
     MemoryBlock block = allocate_block(arena, gpu, type, needs.size, true);
     CHECK(gpu, vkBindBufferMemory, gpu->device, buffer.handle, block.memory, 0);
     buffer.mapped = block.mapped;
@@ -105,24 +119,36 @@ Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFl
 
 static void check_image_support(Gpu *gpu, const Resource *resource, const VkImageCreateInfo *info) {
     VkImageFormatProperties most = {0};
-    VkResult result = vkGetPhysicalDeviceImageFormatProperties(gpu->physical, info->format, info->imageType, info->tiling, info->usage, info->flags, &most);
+    VkResult result = vkGetPhysicalDeviceImageFormatProperties(gpu->physical, info->format, info->imageType,
+                                                               info->tiling, info->usage, info->flags, &most);
     if (result != VK_ERROR_FORMAT_NOT_SUPPORTED)
         check_result(gpu, result, "vkGetPhysicalDeviceImageFormatProperties");
-    if (info->extent.width > most.maxExtent.width || info->extent.height > most.maxExtent.height || info->extent.depth > most.maxExtent.depth ||
-        info->mipLevels > most.maxMipLevels || info->arrayLayers > most.maxArrayLayers || resource_total_bytes(resource) > most.maxResourceSize)
-        fail(STATUS_DEVICE, resource->span, "%s has no %s image of this size in the format %s for the uses of \"%s\"", gpu->info.name,
+    if (info->extent.width > most.maxExtent.width || info->extent.height > most.maxExtent.height ||
+        info->extent.depth > most.maxExtent.depth || info->mipLevels > most.maxMipLevels ||
+        info->arrayLayers > most.maxArrayLayers || resource_total_bytes(resource) > most.maxResourceSize)
+        fail(STATUS_DEVICE, resource->span,
+             "%s has no %s image of this size in the format %s for the uses of \"%s\"", gpu->info.name,
              image_shape_name(resource->image.shape), resource->format->name, resource->form.name);
 }
 
 VkImage create_image(Allocator *allocator, const Resource *resource) {
-    static const VkImageType types[] = {VK_IMAGE_TYPE_1D, VK_IMAGE_TYPE_2D, VK_IMAGE_TYPE_3D, VK_IMAGE_TYPE_2D};
+    static const VkImageType types[] = {VK_IMAGE_TYPE_1D, VK_IMAGE_TYPE_2D, VK_IMAGE_TYPE_3D,
+                                        VK_IMAGE_TYPE_2D};
     Gpu *gpu = allocator->gpu;
     const ImageLayout *layout = &resource->image;
-    VkImageCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, .flags = layout->is_cube ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0, .imageType = types[layout->shape.dim],
-        .format = (VkFormat)resource->format->vulkan, .extent = {(uint32_t)layout->extent.width, (uint32_t)layout->extent.height, (uint32_t)layout->extent.depth},
-        .mipLevels = layout->mips, .arrayLayers = (uint32_t)layout->extent.layers, .samples = VK_SAMPLE_COUNT_1_BIT, .tiling = VK_IMAGE_TILING_OPTIMAL,
-        .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT | (layout->is_storage ? VK_IMAGE_USAGE_STORAGE_BIT : 0U) | (layout->is_sampled ? VK_IMAGE_USAGE_SAMPLED_BIT : 0U)};
+    VkImageCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+                              .flags = layout->is_cube ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0,
+                              .imageType = types[layout->shape.dim],
+                              .format = (VkFormat)resource->format->vulkan,
+                              .extent = {(uint32_t)layout->extent.width, (uint32_t)layout->extent.height,
+                                         (uint32_t)layout->extent.depth},
+                              .mipLevels = layout->mips,
+                              .arrayLayers = (uint32_t)layout->extent.layers,
+                              .samples = VK_SAMPLE_COUNT_1_BIT,
+                              .tiling = VK_IMAGE_TILING_OPTIMAL,
+                              .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT |
+                                       (layout->is_storage ? VK_IMAGE_USAGE_STORAGE_BIT : 0U) |
+                                       (layout->is_sampled ? VK_IMAGE_USAGE_SAMPLED_BIT : 0U)};
     check_image_support(gpu, resource, &info);
     VkImage image = VK_NULL_HANDLE;
     CHECK(gpu, vkCreateImage, gpu->device, &info, NULL, &image);

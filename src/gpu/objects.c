@@ -21,7 +21,8 @@ void check_result(Gpu *gpu, VkResult result, const char *call) {
         gpu->lost = true;
     if (explain(result))
         fail(STATUS_DEVICE, NOWHERE, "%s (%s failed with %d)", explain(result), call, result);
-    fail(STATUS_RUN, NOWHERE, "%s (%s failed with %d)", result == VK_ERROR_DEVICE_LOST ? "the device was lost" : "the driver failed", call, result);
+    fail(STATUS_RUN, NOWHERE, "%s (%s failed with %d)",
+         result == VK_ERROR_DEVICE_LOST ? "the device was lost" : "the driver failed", call, result);
 }
 
 typedef struct {

@@ -6,8 +6,10 @@ static void calibrate(Work *work) {
     if (!strings_contain(&gpu->extensions, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME))
         return;
     // The device's clock is read between two readings of the host's, which any driver can do.
-    VkCalibratedTimestampInfoEXT info = {.sType = VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT, .timeDomain = VK_TIME_DOMAIN_DEVICE_EXT};
-    PFN_vkGetCalibratedTimestampsEXT read = (PFN_vkGetCalibratedTimestampsEXT)vkGetDeviceProcAddr(gpu->device, "vkGetCalibratedTimestampsEXT");
+    VkCalibratedTimestampInfoEXT info = {.sType = VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT,
+                                         .timeDomain = VK_TIME_DOMAIN_DEVICE_EXT};
+    PFN_vkGetCalibratedTimestampsEXT read =
+        (PFN_vkGetCalibratedTimestampsEXT)vkGetDeviceProcAddr(gpu->device, "vkGetCalibratedTimestampsEXT");
     uint64_t deviation = 0;
     uint64_t before = clock_ns();
     work->calibrated = read(gpu->device, 1, &info, &work->anchor_ticks, &deviation) == VK_SUCCESS;
@@ -17,10 +19,13 @@ static void calibrate(Work *work) {
 void work_time_steps(Work *work, void (*report)(void *, const Step *, uint64_t, uint64_t), void *context) {
     Gpu *gpu = work->gpu;
     if (gpu->info.queues.items[gpu->queue_family].timestamp_bits == 0)
-        fail(STATUS_DEVICE, NOWHERE, "timing needs timestamps, which the compute queue of %s does not have", gpu->info.name);
+        fail(STATUS_DEVICE, NOWHERE, "timing needs timestamps, which the compute queue of %s does not have",
+             gpu->info.name);
     work_finish(work);
     for (Batch *batch = gpu->batches; batch < gpu->batches + 2; batch++) {
-        VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2 * BATCH_MAX_COMMANDS};
+        VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                      .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                      .queryCount = 2 * BATCH_MAX_COMMANDS};
         CHECK(gpu, vkCreateQueryPool, gpu->device, &info, NULL, &batch->queries);
         OWN(work->arena, gpu, QUERY_POOL, batch->queries);
     }
@@ -45,7 +50,8 @@ void step_begin(Work *work, const Step *step) {
 void step_end(Work *work) {
     const Batch *batch = work->current;
     if (batch->timed)
-        vkCmdWriteTimestamp(batch->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, batch->queries, 2 * (uint32_t)batch->step_count - 1);
+        vkCmdWriteTimestamp(batch->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, batch->queries,
+                            2 * (uint32_t)batch->step_count - 1);
 }
 
 // The counter wraps at its valid bits, so a difference is taken in as many.
@@ -58,7 +64,8 @@ static int64_t nanoseconds_between(const Work *work, uint64_t from, uint64_t to)
 
 void read_timestamps(Work *work, const Batch *batch, uint64_t finished_ns) {
     uint32_t count = 2 * (uint32_t)batch->step_count;
-    CHECK(work->gpu, vkGetQueryPoolResults, work->gpu->device, batch->queries, 0, count, count * sizeof(uint64_t), work->ticks, sizeof(uint64_t),
+    CHECK(work->gpu, vkGetQueryPoolResults, work->gpu->device, batch->queries, 0, count,
+          count * sizeof(uint64_t), work->ticks, sizeof(uint64_t),
           VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
     // Without calibration, the last step is taken to have ended when the host learnt of it.
     if (!work->calibrated) {
@@ -68,6 +75,7 @@ void read_timestamps(Work *work, const Batch *batch, uint64_t finished_ns) {
     for (size_t index = 0; index < batch->step_count; index++) {
         const uint64_t *pair = &work->ticks[2 * index];
         uint64_t start = work->anchor_ns + (uint64_t)nanoseconds_between(work, work->anchor_ticks, pair[0]);
-        work->report_time(work->report_context, batch->steps[index], start, start + (uint64_t)MAX(nanoseconds_between(work, pair[0], pair[1]), 1));
+        work->report_time(work->report_context, batch->steps[index], start,
+                          start + (uint64_t)MAX(nanoseconds_between(work, pair[0], pair[1]), 1));
     }
 }

@@ -1,4 +1,5 @@
-// Moving bytes: directly where the host shares the device's memory, else through the batches' staging buffers.
+// Moving bytes: directly where the host shares the device's memory, else through the batches' staging
+// buffers.
 #include "internal.h"
 
 // Up to this size, queueing a write behind running work beats waiting for that work.
@@ -17,10 +18,17 @@ static void order_buffer(Work *work, Storage *storage, bool writes) {
 }
 
 void initialise_image(Work *work, const Storage *storage) {
-    VkImageMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, .dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT, .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-                                    .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, .image = storage->image,
-                                    .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, VK_REMAINING_ARRAY_LAYERS}};
-    vkCmdPipelineBarrier(batch_reserve(work, 0), VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, NULL, 0, NULL, 1, &barrier);
+    VkImageMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                    .dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                                    .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+                                    .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                    .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                    .image = storage->image,
+                                    .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0,
+                                                         VK_REMAINING_MIP_LEVELS, 0,
+                                                         VK_REMAINING_ARRAY_LAYERS}};
+    vkCmdPipelineBarrier(batch_reserve(work, 0), VK_PIPELINE_STAGE_TRANSFER_BIT,
+                         VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, NULL, 0, NULL, 1, &barrier);
 }
 
 // Between an image and its buffer; nothing for a plain buffer. A batch must have room for it.
@@ -31,14 +39,19 @@ static void move_texels(Work *work, Storage *storage, uint32_t levels, bool into
         return;
     for (uint32_t level = 0; level < levels; level++) {
         Extent extent = extent_of_level(layout->extent, level);
-        regions[level] = (VkBufferImageCopy){.bufferOffset = layout->level_offsets[level], .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, (uint32_t)extent.layers},
-                                             .imageExtent = {(uint32_t)extent.width, (uint32_t)extent.height, (uint32_t)extent.depth}};
+        regions[level] = (VkBufferImageCopy){
+            .bufferOffset = layout->level_offsets[level],
+            .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, (uint32_t)extent.layers},
+            .imageExtent = {(uint32_t)extent.width, (uint32_t)extent.height, (uint32_t)extent.depth}};
     }
-    order_accesses(work, (Access[]){buffer_access(work, storage, !into_image), {storage->image_hazard, into_image}}, 2);
+    order_accesses(
+        work, (Access[]){buffer_access(work, storage, !into_image), {storage->image_hazard, into_image}}, 2);
     if (into_image)
-        vkCmdCopyBufferToImage(work->current->commands, storage->buffer.handle, storage->image, VK_IMAGE_LAYOUT_GENERAL, levels, regions);
+        vkCmdCopyBufferToImage(work->current->commands, storage->buffer.handle, storage->image,
+                               VK_IMAGE_LAYOUT_GENERAL, levels, regions);
     else
-        vkCmdCopyImageToBuffer(work->current->commands, storage->image, VK_IMAGE_LAYOUT_GENERAL, storage->buffer.handle, levels, regions);
+        vkCmdCopyImageToBuffer(work->current->commands, storage->image, VK_IMAGE_LAYOUT_GENERAL,
+                               storage->buffer.handle, levels, regions);
 }
 
 static void finish_write(Work *work, Storage *storage) {
@@ -97,7 +110,8 @@ static void upload(Work *work, Storage *storage, Blob bytes) {
         if (done == 0)
             order_buffer(work, storage, true);
         storage->last_batch = batch->serial;
-        vkCmdCopyBuffer(batch->commands, batch->staging.handle, storage->buffer.handle, 1, &(VkBufferCopy){offset, done, size});
+        vkCmdCopyBuffer(batch->commands, batch->staging.handle, storage->buffer.handle, 1,
+                        &(VkBufferCopy){offset, done, size});
     }
     hazard_note(&work->hazards, storage->buffer_hazard, true);
 }
@@ -114,7 +128,8 @@ void work_write(Work *work, const Resource *resource, Blob bytes) {
     finish_write(work, storage);
 }
 
-void work_write_with(Work *work, Arena *scratch, const Resource *resource, void (*store)(void *, uint8_t *), void *context) {
+void work_write_with(Work *work, Arena *scratch, const Resource *resource, void (*store)(void *, uint8_t *),
+                     void *context) {
     Storage *storage = storage_for(work, resource);
     uint64_t size = resource_total_bytes(resource);
     uint8_t *memory = direct_memory(work, storage);
@@ -132,7 +147,8 @@ void work_copy(Work *work, const Step *step) {
     Storage *to = storage_for(work, step->target);
     const ImageLayout *source = &step->source->image;
     const ImageLayout *target = &step->target->image;
-    bool all_levels = from->image && to->image && source->mips == target->mips && memcmp(&source->extent, &target->extent, sizeof(Extent)) == 0;
+    bool all_levels = from->image && to->image && source->mips == target->mips &&
+                      memcmp(&source->extent, &target->extent, sizeof(Extent)) == 0;
     uint32_t levels = all_levels ? source->mips : 1;
     uint64_t size = all_levels ? resource_total_bytes(step->source) : step->source->form.bytes;
     VkCommandBuffer commands = batch_reserve(work, COPY_NS_PER_BYTE * (double)size);
@@ -155,14 +171,16 @@ static const uint8_t *begin_read(Work *work, Storage *storage) {
     return storage->buffer.mapped;
 }
 
-static void download(Work *work, Storage *storage, uint64_t total, void (*take)(void *, const uint8_t *, size_t), void *context) {
+static void download(Work *work, Storage *storage, uint64_t total,
+                     void (*take)(void *, const uint8_t *, size_t), void *context) {
     Blob arriving = {0};
     for (uint64_t done = 0; done < total; done += STAGING_SIZE) {
         uint64_t size = MIN(STAGING_SIZE, total - done);
         uint64_t offset = batch_stage(work, size);
         const Batch *batch = work->current;
         order_buffer(work, storage, false);
-        vkCmdCopyBuffer(batch->commands, storage->buffer.handle, batch->staging.handle, 1, &(VkBufferCopy){done, offset, size});
+        vkCmdCopyBuffer(batch->commands, storage->buffer.handle, batch->staging.handle, 1,
+                        &(VkBufferCopy){done, offset, size});
         // Submitting one batch waits for the one before, which holds the piece before.
         batch_submit(work);
         if (arriving.size)
@@ -173,7 +191,8 @@ static void download(Work *work, Storage *storage, uint64_t total, void (*take)(
     take(context, arriving.data, arriving.size);
 }
 
-void work_read_pieces(Work *work, const Resource *resource, uint64_t size, void (*take)(void *, const uint8_t *, size_t), void *context) {
+void work_read_pieces(Work *work, const Resource *resource, uint64_t size,
+                      void (*take)(void *, const uint8_t *, size_t), void *context) {
     Storage *storage = storage_for(work, resource);
     const uint8_t *memory = begin_read(work, storage);
     if (memory)

@@ -6,14 +6,19 @@ enum { BUFFER_UNIT = 16 };
 
 static Storage create_storage(Allocator *allocator, const Plan *plan, const Resource *resource) {
     // Swaps pass memory from name to name, so every buffer serves every purpose.
-    VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                               VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT;
+    VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                               VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                               VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
+                               VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT;
     usage |= resource->addressed ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0U;
     // Any shader that follows addresses may reach any addressed buffer, so those count as one.
-    Storage storage = {.resource = resource, .buffer_hazard = 2 * (resource->addressed ? plan->resources.count : resource->index), .image_hazard = 2 * resource->index + 1};
+    Storage storage = {.resource = resource,
+                       .buffer_hazard = 2 * (resource->addressed ? plan->resources.count : resource->index),
+                       .image_hazard = 2 * resource->index + 1};
     // The validation layer takes any address within the buffer for a good one.
     uint64_t unit = resource->addressed && allocator->gpu->options.checks ? sizeof(uint32_t) : BUFFER_UNIT;
-    storage.buffer = create_device_buffer(allocator, round_up(resource_total_bytes(resource), unit), resource->form.is_image ? 0 : usage);
+    storage.buffer = create_device_buffer(allocator, round_up(resource_total_bytes(resource), unit),
+                                          resource->form.is_image ? 0 : usage);
     if (resource->form.is_image)
         storage.image = create_image(allocator, resource);
     return storage;
@@ -26,7 +31,8 @@ static void create_guards(Work *work) {
         any |= (*kernel)->guarded;
     if (!any)
         return;
-    Buffer guards = create_host_buffer(work->arena, work->gpu, plan->all_steps.count * GUARD_STRIDE, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
+    Buffer guards = create_host_buffer(work->arena, work->gpu, plan->all_steps.count * GUARD_STRIDE,
+                                       VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
     memset(guards.mapped, 0, guards.size);
     for (size_t index = 0; index < plan->all_steps.count; index++)
         ((uint32_t *)(guards.mapped + index * GUARD_STRIDE))[GUARD_TURNS] = 2;
@@ -36,8 +42,11 @@ static void create_guards(Work *work) {
 static void load_program(Work *work, Plan *plan) {
     Arena *arena = work->arena;
     Program *program = &work->program;
-    *program = (Program){.plan = plan, .pools = NEW_ARRAY(arena, SetPool, plan->kernels.count), .group_cost_ns = NEW_ARRAY(arena, double, plan->all_steps.count),
-                         .cost_batch = NEW_ARRAY(arena, uint64_t, plan->all_steps.count), .stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT};
+    *program = (Program){.plan = plan,
+                         .pools = NEW_ARRAY(arena, SetPool, plan->kernels.count),
+                         .group_cost_ns = NEW_ARRAY(arena, double, plan->all_steps.count),
+                         .cost_batch = NEW_ARRAY(arena, uint64_t, plan->all_steps.count),
+                         .stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT};
     size_t most_descriptors = 0;
     EACH (step, plan->all_steps) {
         program->stages |= (*step)->dispatch.indirect ? VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT : 0U;
@@ -47,7 +56,8 @@ static void load_program(Work *work, Plan *plan) {
     for (size_t axis = 0; axis < 3; axis++)
         program->most_groups[axis] = device_limit(&work->gpu->info, "maxComputeWorkGroupCount", axis);
     EACH (resource, plan->resources) {
-        VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = storage_for(work, *resource)->buffer.handle};
+        VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                          .buffer = storage_for(work, *resource)->buffer.handle};
         if ((*resource)->addressed)
             (*resource)->address = vkGetBufferDeviceAddress(work->gpu->device, &info);
     }
@@ -60,8 +70,15 @@ Work *work_begin(Arena *arena, Gpu *gpu, Plan *plan) {
     forget_old_pipelines(gpu);
     size_t count = plan->resources.count;
     Work *work = NEW(arena, Work);
-    *work = (Work){.gpu = gpu, .program = {.plan = plan}, .storages = NEW_ARRAY(arena, Storage, count), .storage_of = NEW_ARRAY(arena, Storage *, count), .storage_count = count,
-                   .hazards = hazards_new(arena, 2 * count + 1), .key = text_new(arena), .blamed = text_new(arena), .current = gpu->batches};
+    *work = (Work){.gpu = gpu,
+                   .program = {.plan = plan},
+                   .storages = NEW_ARRAY(arena, Storage, count),
+                   .storage_of = NEW_ARRAY(arena, Storage *, count),
+                   .storage_count = count,
+                   .hazards = hazards_new(arena, 2 * count + 1),
+                   .key = text_new(arena),
+                   .blamed = text_new(arena),
+                   .current = gpu->batches};
     work->arena = arena_new(arena);
     arena_defer(arena, batch_abandon, work);
     Allocator allocator = {.gpu = gpu, .arena = work->arena};
@@ -82,8 +99,10 @@ void work_adopt(Work *work, Plan *plan) {
     EACH (item, plan->resources) {
         const Resource *resource = *item;
         const Resource *before = storage_for(work, resource)->resource;
-        if (resource->form.bytes > before->form.bytes || (resource->form.is_image && resource->form.bytes != before->form.bytes))
-            refuse(resource->span, "for the short last record \"%s\" would %s", resource->form.name, resource->form.is_image ? "change its size, which an image cannot" : "have to grow");
+        if (resource->form.bytes > before->form.bytes ||
+            (resource->form.is_image && resource->form.bytes != before->form.bytes))
+            refuse(resource->span, "for the short last record \"%s\" would %s", resource->form.name,
+                   resource->form.is_image ? "change its size, which an image cannot" : "have to grow");
     }
     load_program(work, plan);
 }
@@ -121,8 +140,9 @@ static void record_groups(VkCommandBuffer commands, const uint64_t groups[3], co
     for (uint64_t z = 0; z < groups[2]; z += most[2])
         for (uint64_t y = 0; y < groups[1]; y += most[1])
             for (uint64_t x = 0; x < groups[0]; x += most[0])
-                vkCmdDispatchBase(commands, (uint32_t)x, (uint32_t)y, (uint32_t)z, (uint32_t)MIN(most[0], groups[0] - x),
-                                  (uint32_t)MIN(most[1], groups[1] - y), (uint32_t)MIN(most[2], groups[2] - z));
+                vkCmdDispatchBase(
+                    commands, (uint32_t)x, (uint32_t)y, (uint32_t)z, (uint32_t)MIN(most[0], groups[0] - x),
+                    (uint32_t)MIN(most[1], groups[1] - y), (uint32_t)MIN(most[2], groups[2] - z));
 }
 
 void work_dispatch(Work *work, const Step *step, const Launch *launch) {
@@ -136,13 +156,16 @@ void work_dispatch(Work *work, const Step *step, const Launch *launch) {
         vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
     work->bound = pipeline->handle;
     if (kernel->sets)
-        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, kernel->sets, descriptor_sets(work, step), 0, NULL);
+        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, kernel->sets,
+                                descriptor_sets(work, step), 0, NULL);
     if (kernel->push_bytes)
-        vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, kernel->push_bytes, launch->push);
+        vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, kernel->push_bytes,
+                           launch->push);
     step_begin(work, step);
     order_dispatch(work, dispatch);
     if (dispatch->indirect)
-        vkCmdDispatchIndirect(commands, storage_for(work, dispatch->indirect)->buffer.handle, dispatch->indirect_offset);
+        vkCmdDispatchIndirect(commands, storage_for(work, dispatch->indirect)->buffer.handle,
+                              dispatch->indirect_offset);
     else
         record_groups(commands, launch->groups, work->program.most_groups);
     step_end(work);

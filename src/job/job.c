@@ -1,17 +1,22 @@
 // The keys that a job may have, and where.
 #include "vkrun/job.h"
 
-static const char *const job_keys[] = {"buffers", "images", "samplers", "steps", "params", "matrix", "requires", "xfail", "timeout", "description", "$schema", NULL};
-static const char *const dispatch_keys[] = {"shader", "source", "entry", "defines", "include_dirs", "optimize", "target", "dispatch", "push_constants",
-                                            "spec_constants", "local_size", "subgroup_size", "full_subgroups", "bind", "name", NULL};
+static const char *const job_keys[] = {"buffers",  "images", "samplers", "steps",       "params",  "matrix",
+                                       "requires", "xfail",  "timeout",  "description", "$schema", NULL};
+static const char *const dispatch_keys[] = {"shader",         "source",         "entry",      "defines",
+                                            "include_dirs",   "optimize",       "target",     "dispatch",
+                                            "push_constants", "spec_constants", "local_size", "subgroup_size",
+                                            "full_subgroups", "bind",           "name",       NULL};
 const char *const source_keys[] = {"data", "file", "fill", "random", NULL};
 static const char *const slot_keys[] = {"binding", "set", NULL};
 static const char *const result_keys[] = {"output", "expect", NULL};
 static const char *const buffer_keys[] = {"count", "bytes", "shape", "type", "format", NULL};
 static const char *const image_keys[] = {"size", "layers", "mips", "format", "sampler", NULL};
-static const char *const sampler_keys[] = {"filter", "mipmap", "address", "border", "unnormalized", "min_lod", "max_lod", NULL};
+static const char *const sampler_keys[] = {"filter",       "mipmap",  "address", "border",
+                                           "unnormalized", "min_lod", "max_lod", NULL};
 static const char *const expected_keys[] = {"data", "file", "fill", "equals", NULL};
-static const char *const rule_keys[] = {"at", "count", "atol", "rtol", "ulp", "bits", "min", "max", "rmse", "psnr", "allow", NULL};
+static const char *const rule_keys[] = {"at",  "count", "atol", "rtol", "ulp",   "bits",
+                                        "min", "max",   "rmse", "psnr", "allow", NULL};
 // In the order of StepKind, from STEP_COPY on.
 static const char *const step_verbs[] = {"copy", "write", "swap", "repeat", "expect", NULL};
 
@@ -34,7 +39,8 @@ static size_t check_at_most_one(const Json *object, const char *const *keys) {
         if (word_index(keys, member->key) < 0)
             continue;
         if (first)
-            refuse(member->key_span, "\"%s\" and \"%s\" exclude each other; give one of them", first->key, member->key);
+            refuse(member->key_span, "\"%s\" and \"%s\" exclude each other; give one of them", first->key,
+                   member->key);
         first = member;
     }
     return first != NULL;
@@ -102,14 +108,17 @@ static void check_steps(Checker *checker, const Json *steps) {
 
 static void claim_name(Checker *checker, const Json *member, const char *what) {
     if (!is_identifier(member->key))
-        refuse(member->key_span, "\"%s\" cannot name %s: a name is letters, digits and _, and does not start with a digit", member->key, what);
+        refuse(member->key_span,
+               "\"%s\" cannot name %s: a name is letters, digits and _, and does not start with a digit",
+               member->key, what);
     const char *earlier = map_find(&checker->names, member->key);
     if (earlier && !same_string(earlier, what))
         refuse(member->key_span, "\"%s\" is already the name of %s", member->key, earlier);
     map_set(checker->arena, &checker->names, member->key, what);
 }
 
-static void check_resources(Checker *checker, const Json *group, const char *what, const char *const *own_keys) {
+static void check_resources(Checker *checker, const Json *group, const char *what,
+                            const char *const *own_keys) {
     JSON_EACH (resource, group) {
         claim_name(checker, resource, what);
         if (resource->kind == JSON_ARRAY)
@@ -120,7 +129,8 @@ static void check_resources(Checker *checker, const Json *group, const char *wha
         const Json *expectation = json_get(resource, "expect");
         checker->job->has_expectations |= expectation != NULL;
         if (json_is(expectation, JSON_OBJECT)) {
-            json_check_keys(expectation, "an expectation (whose values go under \"data\")", KEY_LISTS(expected_keys, rule_keys));
+            json_check_keys(expectation, "an expectation (whose values go under \"data\")",
+                            KEY_LISTS(expected_keys, rule_keys));
             check_at_most_one(expectation, expected_keys);
         }
     }
@@ -131,7 +141,8 @@ static void check_parameter(Checker *checker, const Json *parameter, const Json 
     if (same_string(parameter->key, "i"))
         refuse(parameter->key_span, "\"i\" is the index in \"fill\", and cannot be a parameter");
     if (value->kind == JSON_NULL || value->kind >= JSON_ARRAY)
-        refuse(value->span, "the value of a parameter is a number, an expression or text, not %s", json_kind_name(value->kind));
+        refuse(value->span, "the value of a parameter is a number, an expression or text, not %s",
+               json_kind_name(value->kind));
 }
 
 static void check_parameters(Checker *checker) {
@@ -159,8 +170,15 @@ static const Json *group(const Json *root, const char *key) {
 const Job *job_of(Arena *arena, const Json *root, const char *folder) {
     json_check_keys(root, "a job", KEY_LISTS(job_keys, dispatch_keys));
     Job *job = NEW(arena, Job);
-    *job = (Job){root, root->span.source->name, folder, group(root, "buffers"), group(root, "images"), group(root, "samplers"),
-                 group(root, "params"), group(root, "matrix"), false};
+    *job = (Job){root,
+                 root->span.source->name,
+                 folder,
+                 group(root, "buffers"),
+                 group(root, "images"),
+                 group(root, "samplers"),
+                 group(root, "params"),
+                 group(root, "matrix"),
+                 false};
     Checker checker = {.arena = arena, .job = job};
     check_dispatch(root);
     check_resources(&checker, job->buffers, "a buffer", buffer_keys);
@@ -185,14 +203,16 @@ const Job *job_read(Arena *arena, const char *path) {
     if (word_index(WORDS("comp", "glsl", "hlsl", "spv", "spvasm"), path_extension(path)) >= 0)
         refuse(NOWHERE, "%s is a shader, not a job; \"vkrun init %s\" writes a job for it", path, path);
     // A job from a pipe, as in <(...), has no folder of its own.
-    bool is_piped = path_is_stdin(path) || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
+    bool is_piped =
+        path_is_stdin(path) || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
     return job_of(arena, job_parse(arena, path), is_piped ? "" : path_folder(arena, path));
 }
 
 Settings job_xfails(Arena *arena, const Job *job) {
     Settings xfails = {0};
     JSON_EACH (reason, json_get(job->root, "xfail"))
-        *APPEND(arena, xfails) = (Setting){arena_strdup(arena, reason->key), arena_strdup(arena, reason->text)};
+        *APPEND(arena, xfails) =
+            (Setting){arena_strdup(arena, reason->key), arena_strdup(arena, reason->text)};
     return xfails;
 }
 

@@ -89,7 +89,8 @@ const Scope *job_parameters(Arena *arena, const Job *job, const Settings *settin
         if (!map_find(&parameters->by_name, setting->name)) {
             Suggestion suggestion = {.word = setting->name};
             look_up(parameters, &(Query){.name = setting->name, .suggestion = &suggestion}, NULL);
-            refuse(NOWHERE, "%s declares no parameter \"%s\"%s", job->name, setting->name, suggestion_phrase(&suggestion));
+            refuse(NOWHERE, "%s declares no parameter \"%s\"%s", job->name, setting->name,
+                   suggestion_phrase(&suggestion));
         }
         declare(parameters, scope, setting->name, json_string_of(arena, setting->value, NOWHERE));
     }
@@ -123,7 +124,8 @@ Settings job_case(Arena *arena, const Job *job, const Settings *pinned, size_t i
 const char *job_case_name(Arena *arena, const char *path, const Settings *axes) {
     const char *name = path;
     EACH (axis, *axes)
-        name = arena_printf(arena, "%s%c%s=%s", name, axis == axes->items ? '[' : ',', axis->name, axis->value);
+        name =
+            arena_printf(arena, "%s%c%s=%s", name, axis == axes->items ? '[' : ',', axis->name, axis->value);
     return axes->count ? arena_printf(arena, "%s]", name) : name;
 }
 

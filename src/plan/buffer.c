@@ -16,7 +16,10 @@ static Shape stated_shape(Planner *planner, const Entry *entry) {
     if (dims && (json_loose_count(dims) == 0 || json_loose_count(dims) > MAX_RANK / 2))
         refuse(dims->span, "a shape has 1 to %d dimensions", MAX_RANK / 2);
     for (; shape.rank < json_loose_count(dims); shape.rank++)
-        shape.dims[shape.rank] = evaluate_whole(json_loose_at(dims, shape.rank), arena_printf(planner->arena, "a dimension of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope);
+        shape.dims[shape.rank] =
+            evaluate_whole(json_loose_at(dims, shape.rank),
+                           arena_printf(planner->arena, "a dimension of \"%s\"", entry->name), 1, UINT64_MAX,
+                           &planner->scope);
     return shape;
 }
 
@@ -41,7 +44,10 @@ bool stated_count(Planner *planner, Entry *entry, uint64_t *count) {
     if (!entry->stated) {
         entry->is_counting = true;
         Shape shape = stated_shape(planner, entry);
-        entry->stated = stated ? evaluate_whole(stated, arena_printf(planner->arena, "the count of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope) : shape_product(&shape);
+        entry->stated =
+            stated ? evaluate_whole(stated, arena_printf(planner->arena, "the count of \"%s\"", entry->name),
+                                    1, UINT64_MAX, &planner->scope)
+                   : shape_product(&shape);
         entry->is_counting = false;
     }
     *count = entry->stated;
@@ -50,7 +56,8 @@ bool stated_count(Planner *planner, Entry *entry, uint64_t *count) {
 
 static void agree(const Entry *entry, Claim *held, Claim next) {
     if (held->by && held->count != next.count)
-        refuse(next.span, "\"%s\" has %" PRIu64 " element%s by %s, but %" PRIu64 " by %s", entry->name, held->count, held->count == 1 ? "" : "s", held->by, next.count, next.by);
+        refuse(next.span, "\"%s\" has %" PRIu64 " element%s by %s, but %" PRIu64 " by %s", entry->name,
+               held->count, held->count == 1 ? "" : "s", held->by, next.count, next.by);
     *held = held->by ? *held : next;
 }
 
@@ -58,17 +65,21 @@ static void claim_by_bytes(Planner *planner, Entry *entry, const Type *type, Cla
     const Json *stated = json_get(entry->spec, "bytes");
     if (!stated || input_tells_size(planner, entry) || is_short_record(planner, entry))
         return;
-    uint64_t bytes = evaluate_whole(stated, arena_printf(planner->arena, "the size of \"%s\"", entry->name), 1, UINT64_MAX, &planner->scope);
+    uint64_t bytes = evaluate_whole(stated, arena_printf(planner->arena, "the size of \"%s\"", entry->name),
+                                    1, UINT64_MAX, &planner->scope);
     uint64_t least = type_extent(type);
     if (bytes < least)
-        refuse(stated->span, "\"%s\" is %s, which takes %" PRIu64 " bytes", entry->name, type_text(planner->arena, type), least);
+        refuse(stated->span, "\"%s\" is %s, which takes %" PRIu64 " bytes", entry->name,
+               type_text(planner->arena, type), least);
     entry->resource.form.bytes = bytes;
     if (!type_is_open(type))
         return;
     uint64_t start = type_tail_start(type);
     uint64_t stride = type_tail(type)->stride;
     if ((bytes - start) % stride)
-        refuse(stated->span, "%" PRIu64 " bytes are not a whole number of elements of \"%s\": each takes %" PRIu64 "%s", bytes, entry->name, stride, start ? ", after the members before the array" : "");
+        refuse(stated->span,
+               "%" PRIu64 " bytes are not a whole number of elements of \"%s\": each takes %" PRIu64 "%s",
+               bytes, entry->name, stride, start ? ", after the members before the array" : "");
     agree(entry, claim, (Claim){"\"bytes\"", (bytes - start) / stride, stated->span});
 }
 
@@ -78,7 +89,8 @@ static bool claim_by_relative(Planner *planner, Entry *entry, const Type *type, 
         if ((*relative)->sizing == IN_PROGRESS || !entry->overwritten)
             continue;
         uint64_t bytes = entry_form(planner, *relative)->bytes;
-        *claim = (Claim){"its partner", (bytes - MIN(bytes, type_tail_start(type))) / type_tail(type)->stride, entry->resource.span};
+        *claim = (Claim){"its partner", (bytes - MIN(bytes, type_tail_start(type))) / type_tail(type)->stride,
+                         entry->resource.span};
         return true;
     }
     return false;
@@ -104,7 +116,9 @@ static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
         form->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
         entry->told_shape = feed->kind == FEED_NPY ? feed->shape : form->shape;
     } else if (form->type->role != ROLE_ARRAY) {
-        refuse(entry->resource.span, "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name, type_text(planner->arena, form->type));
+        refuse(entry->resource.span,
+               "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name,
+               type_text(planner->arena, form->type));
     }
     feed_check_shape(planner->arena, feed, form);
 }
@@ -118,27 +132,38 @@ static void size_buffer(Planner *planner, Entry *entry) {
     Claim claim = {0};
     uint64_t count = 0;
     // In a sketch, a fixed length may be a made-up one.
-    form->type = planner->is_sketch && type_tail(type) && feed->kind != FEED_ZERO ? opened(arena, type) : type;
+    form->type =
+        planner->is_sketch && type_tail(type) && feed->kind != FEED_ZERO ? opened(arena, type) : type;
     if (!type_is_open(form->type))
-        claim = (Claim){arena_printf(arena, "its type, %s", type_text(arena, type)), type_count(type), resource->span};
+        claim = (Claim){arena_printf(arena, "its type, %s", type_text(arena, type)), type_count(type),
+                        resource->span};
     if (stated_count(planner, entry, &count)) {
-        agree(entry, &claim, (Claim){json_get(entry->spec, "shape") ? "\"shape\"" : "\"count\"", count, resource->span});
+        agree(entry, &claim,
+              (Claim){json_get(entry->spec, "shape") ? "\"shape\"" : "\"count\"", count, resource->span});
         form->shape = stated_shape(planner, entry);
     }
     claim_by_bytes(planner, entry, form->type, &claim);
     if (feed_measure(arena, feed, form, claim.by != NULL, &count))
-        agree(entry, &claim, (Claim){feed->label ? feed->label : "its data", count, feed->span.source ? feed->span : resource->span});
+        agree(entry, &claim,
+              (Claim){feed->label ? feed->label : "its data", count,
+                      feed->span.source ? feed->span : resource->span});
     if (!claim.by && resource->is_placeholder)
         claim = (Claim){"default", 1, resource->span};
     if (!claim.by && !claim_by_relative(planner, entry, form->type, &claim))
-        refuse(resource->span, resource->streamed ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one record"
-                                                  : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"", entry->name);
+        refuse(resource->span,
+               resource->streamed
+                   ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one "
+                     "record"
+                   : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"",
+               entry->name);
     if (claim.count == 0 && form->type->role == ROLE_ARRAY)
         refuse(claim.span, "\"%s\" would be empty, and a buffer cannot be", entry->name);
     form->type = type_is_open(form->type) ? type_with_count(arena, form->type, claim.count) : form->type;
-    form->bytes = MAX(MAX(form->bytes, type_extent(form->type)), feed->kind == FEED_RAW ? feed->blob.size : 0);
+    form->bytes =
+        MAX(MAX(form->bytes, type_extent(form->type)), feed->kind == FEED_RAW ? feed->blob.size : 0);
     if (form->bytes > MAX_BYTES)
-        fail(STATUS_DEVICE, claim.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name, MAX_BYTES);
+        fail(STATUS_DEVICE, claim.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has",
+             entry->name, MAX_BYTES);
     resource->format = declared_format(entry);
     settle_shape(planner, entry, claim.count);
 }

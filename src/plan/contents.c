@@ -39,7 +39,8 @@ void resource_store(Arena *scratch, const Resource *resource, const Values *valu
 const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span) {
     const Resource *resource = &entry->resource;
     if (resource->streamed)
-        refuse(span, "\"%s\" changes with every record of the stream, so a formula cannot read it", entry->name);
+        refuse(span, "\"%s\" changes with every record of the stream, so a formula cannot read it",
+               entry->name);
     if (entry->loading == IN_PROGRESS)
         refuse(span, "the first values of \"%s\" depend on themselves", entry->name);
     if (entry->loading == DONE)
@@ -65,7 +66,9 @@ const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t 
     if (values->bytes || ready)
         return values->bytes ? values->bytes : ready->data;
     uint8_t *bytes = arena_alloc(scratch, values->form.bytes);
-    uint8_t *marks = feed_may_omit(&values->feed, values->form.type) ? arena_alloc(scratch, values->form.type->scalars) : NULL;
+    uint8_t *marks = feed_may_omit(&values->feed, values->form.type)
+                         ? arena_alloc(scratch, values->form.type->scalars)
+                         : NULL;
     feed_store(scratch, &values->feed, &values->form, values->scope, bytes, marks);
     *given = marks && memchr(marks, 0, values->form.type->scalars) ? marks : NULL;
     return bytes;
@@ -87,9 +90,13 @@ static void check_uniform_source(Planner *planner, const Entry *entry, const Use
     // Values that were given for another layout cannot be told apart by member.
     if (feed->kind != FEED_ZERO && !type_same_layout(block, form->type))
         return;
-    const uint8_t *marks = marks_of(planner->arena, feed, &(Form){.name = form->name, .type = feed->kind == FEED_ZERO ? block : form->type});
+    const uint8_t *marks =
+        marks_of(planner->arena, feed,
+                 &(Form){.name = form->name, .type = feed->kind == FEED_ZERO ? block : form->type});
     if (marks)
-        check_reads_given(planner->arena, use->binding, block, marks, arena_printf(planner->arena, "the uniform block \"%s\"", entry->name), use->draft->module->name,
+        check_reads_given(planner->arena, use->binding, block, marks,
+                          arena_printf(planner->arena, "the uniform block \"%s\"", entry->name),
+                          use->draft->module->name,
                           feed->kind == FEED_ZERO || !feed->span.source ? entry->resource.span : feed->span);
 }
 
@@ -124,11 +131,13 @@ typedef struct {
 static void rehearse_values(Rehearsal *rehearsal, Values *values, const Expectation *expectation) {
     bool is_ready = feed_bytes(&values->feed, &values->form) != NULL;
     bool keeps = is_ready || rehearsal->kept + values->form.bytes <= KEPT_BYTES;
-    if (values->varies || values->feed.kind == FEED_ZERO || (expectation && expectation->unusable) || (!keeps && !rehearsal->everything))
+    if (values->varies || values->feed.kind == FEED_ZERO || (expectation && expectation->unusable) ||
+        (!keeps && !rehearsal->everything))
         return;
     const uint8_t *given = NULL;
     values->bytes = values->given = NULL;
-    const uint8_t *bytes = values_bytes(keeps ? rehearsal->plan->planner->arena : rehearsal->scratch, values, &given);
+    const uint8_t *bytes =
+        values_bytes(keeps ? rehearsal->plan->planner->arena : rehearsal->scratch, values, &given);
     if (expectation)
         expectation_check_count(expectation, given);
     if (keeps) {
@@ -145,7 +154,8 @@ void plan_rehearse(Plan *plan, bool everything) {
     plan->addresses.count = 0;
     EACH (resource, plan->resources)
         if ((*resource)->addressed)
-            *APPEND(arena, plan->addresses) = (AddressRange){(*resource)->form.name, (*resource)->address, (*resource)->form.bytes};
+            *APPEND(arena, plan->addresses) =
+                (AddressRange){(*resource)->form.name, (*resource)->address, (*resource)->form.bytes};
     EACH (item, plan->all_steps) {
         Step *step = *item;
         if (step->kind == STEP_DISPATCH && !step->varies && plan->addresses.count)
@@ -159,7 +169,8 @@ void plan_rehearse(Plan *plan, bool everything) {
         rehearse_values(&rehearsal, &(*expectation)->values, *expectation);
     EACH (resource, plan->resources) {
         if (everything && (*resource)->feed.kind != FEED_ZERO && !resource_ready_bytes(*resource))
-            store_initial(rehearsal.scratch, entry_of(*resource), arena_alloc(rehearsal.scratch, (*resource)->form.bytes));
+            store_initial(rehearsal.scratch, entry_of(*resource),
+                          arena_alloc(rehearsal.scratch, (*resource)->form.bytes));
         arena_reset(rehearsal.scratch);
     }
 }

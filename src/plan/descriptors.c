@@ -6,18 +6,24 @@
 // Drivers read a uniform block in whole vec4s.
 enum { UNIFORM_UNIT = 16 };
 
-static uint64_t detail(const Draft *draft, const Choice *choice, const char *key, uint64_t lowest, uint64_t highest, uint64_t otherwise) {
+static uint64_t detail(const Draft *draft, const Choice *choice, const char *key, uint64_t lowest,
+                       uint64_t highest, uint64_t otherwise) {
     const Json *value = json_get(choice->detail, key);
     if (!value)
         return otherwise;
-    return evaluate_whole(value, arena_printf(draft->planner->arena, "\"%s\" within \"%s\"", key, choice->entry->name), lowest, highest, draft->step.scope);
+    return evaluate_whole(
+        value, arena_printf(draft->planner->arena, "\"%s\" within \"%s\"", key, choice->entry->name), lowest,
+        highest, draft->step.scope);
 }
 
 static void check_alignment(Draft *draft, const Choice *choice, uint64_t offset, const char *limit) {
     const DeviceInfo *device = planner_device(draft->planner);
     uint64_t alignment = MAX(device_limit(device, limit, 0), 1);
     if (offset % alignment)
-        fail(STATUS_DEVICE, choice->span, "the offset %" PRIu64 " is not a multiple of %s, which is %" PRIu64 " on %s; 256 suits every device", offset, limit, alignment, device->name);
+        fail(STATUS_DEVICE, choice->span,
+             "the offset %" PRIu64 " is not a multiple of %s, which is %" PRIu64
+             " on %s; 256 suits every device",
+             offset, limit, alignment, device->name);
 }
 
 static void settle_block(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
@@ -28,50 +34,65 @@ static void settle_block(Draft *draft, const Link *link, const Choice *choice, D
         needed = MAX(needed, extent);
         // Of several views on one binding, only the one that the job means has to fit.
         if (extent > descriptor->bytes && (link->count == 1 || binding == link->named))
-            refuse(choice->span, "the block \"%s\" of %s takes %" PRIu64 " bytes, but \"%s\" gives it only %" PRIu64, binding->label, draft->module->name, extent,
-                   choice->entry->name, descriptor->bytes);
+            refuse(choice->span,
+                   "the block \"%s\" of %s takes %" PRIu64 " bytes, but \"%s\" gives it only %" PRIu64,
+                   binding->label, draft->module->name, extent, choice->entry->name, descriptor->bytes);
     }
     bool is_uniform = link->primary->kind == DESCRIPTOR_UNIFORM_BUFFER;
     if (is_uniform && !type_is_open(link->primary->block))
         descriptor->bytes = MIN(descriptor->bytes, round_up(needed, UNIFORM_UNIT));
-    check_alignment(draft, choice, descriptor->offset, is_uniform ? "minUniformBufferOffsetAlignment" : "minStorageBufferOffsetAlignment");
-    check_limit(planner, choice->span, "bytes in one bound buffer", descriptor->bytes, is_uniform ? "maxUniformBufferRange" : "maxStorageBufferRange", 0);
+    check_alignment(draft, choice, descriptor->offset,
+                    is_uniform ? "minUniformBufferOffsetAlignment" : "minStorageBufferOffsetAlignment");
+    check_limit(planner, choice->span, "bytes in one bound buffer", descriptor->bytes,
+                is_uniform ? "maxUniformBufferRange" : "maxStorageBufferRange", 0);
 }
 
 static void check_format(Draft *draft, const Choice *choice, const Binding *binding) {
-    static const FormatUse uses[DESCRIPTOR_KINDS] = {[DESCRIPTOR_STORAGE_TEXELS] = FORMAT_STORAGE_TEXELS, [DESCRIPTOR_UNIFORM_TEXELS] = FORMAT_UNIFORM_TEXELS,
-                                                     [DESCRIPTOR_STORAGE_IMAGE] = FORMAT_STORAGE, [DESCRIPTOR_SAMPLED_IMAGE] = FORMAT_SAMPLED,
+    static const FormatUse uses[DESCRIPTOR_KINDS] = {[DESCRIPTOR_STORAGE_TEXELS] = FORMAT_STORAGE_TEXELS,
+                                                     [DESCRIPTOR_UNIFORM_TEXELS] = FORMAT_UNIFORM_TEXELS,
+                                                     [DESCRIPTOR_STORAGE_IMAGE] = FORMAT_STORAGE,
+                                                     [DESCRIPTOR_SAMPLED_IMAGE] = FORMAT_SAMPLED,
                                                      [DESCRIPTOR_COMBINED_SAMPLER] = FORMAT_SAMPLED};
     const Entry *entry = choice->entry;
     const TexelFormat *format = entry->resource.format;
     const TexelFormat *declared = texel_format_of_spirv(binding->spirv_format);
     if (!format)
-        refuse(entry->resource.span, "\"%s\" is bound as a texel buffer, so it needs a \"format\", such as \"r32f\"", entry->name);
+        refuse(entry->resource.span,
+               "\"%s\" is bound as a texel buffer, so it needs a \"format\", such as \"r32f\"", entry->name);
     if (declared && declared != format)
-        refuse(choice->span, "\"%s\" has the format %s, but %s declares \"%s\" as %s", entry->name, format->name, draft->module->name, binding->label, declared->qualifier);
+        refuse(choice->span, "\"%s\" has the format %s, but %s declares \"%s\" as %s", entry->name,
+               format->name, draft->module->name, binding->label, declared->qualifier);
     if (texel_format_kind(format) != binding->texel_kind)
-        refuse(choice->span, "\"%s\" has the format %s, but %s reads \"%s\" as %s", entry->name, format->name, draft->module->name, binding->label,
-               binding->texel_kind == 'f' ? "floats" : scalar_name(binding->texel_kind == 'i' ? SCALAR_I32 : SCALAR_U32));
+        refuse(choice->span, "\"%s\" has the format %s, but %s reads \"%s\" as %s", entry->name, format->name,
+               draft->module->name, binding->label,
+               binding->texel_kind == 'f'
+                   ? "floats"
+                   : scalar_name(binding->texel_kind == 'i' ? SCALAR_I32 : SCALAR_U32));
     check_format_use(draft->planner, choice->span, entry, uses[binding->kind]);
-    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_read && draft->module->reads_without_format)
+    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_read &&
+        draft->module->reads_without_format)
         check_format_use(draft->planner, choice->span, entry, FORMAT_READ_UNQUALIFIED);
-    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_write && draft->module->writes_without_format)
+    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_write &&
+        draft->module->writes_without_format)
         check_format_use(draft->planner, choice->span, entry, FORMAT_WRITE_UNQUALIFIED);
 }
 
 static void settle_buffer(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
     const Resource *resource = descriptor->resource;
     descriptor->offset = detail(draft, choice, "offset", 0, resource->form.bytes - 1, 0);
-    descriptor->bytes = detail(draft, choice, "bytes", 1, resource->form.bytes - descriptor->offset, resource->form.bytes - descriptor->offset);
+    descriptor->bytes = detail(draft, choice, "bytes", 1, resource->form.bytes - descriptor->offset,
+                               resource->form.bytes - descriptor->offset);
     if (descriptor_is_block(link->primary->kind)) {
         settle_block(draft, link, choice, descriptor);
         return;
     }
     check_format(draft, choice, link->primary);
     if (descriptor->bytes % resource->format->size)
-        refuse(choice->span, "%" PRIu64 " bytes of \"%s\" are not a whole number of %s texels", descriptor->bytes, resource->form.name, resource->format->name);
+        refuse(choice->span, "%" PRIu64 " bytes of \"%s\" are not a whole number of %s texels",
+               descriptor->bytes, resource->form.name, resource->format->name);
     check_alignment(draft, choice, descriptor->offset, "minTexelBufferOffsetAlignment");
-    check_limit(draft->planner, choice->span, "texels in one buffer", descriptor->bytes / resource->format->size, "maxTexelBufferElements", 0);
+    check_limit(draft->planner, choice->span, "texels in one buffer",
+                descriptor->bytes / resource->format->size, "maxTexelBufferElements", 0);
 }
 
 static void check_sampling(Draft *draft, const Choice *choice, const Descriptor *image, Sampler *sampler) {
@@ -80,7 +101,9 @@ static void check_sampling(Draft *draft, const Choice *choice, const Descriptor 
     if (sampler->linear || sampler->linear_mipmap)
         check_format_use(draft->planner, choice->span, entry_of(image->resource), FORMAT_LINEAR);
     if (sampler->unnormalized && (shape.arrayed || shape.dim > DIM_2D || image->mips > 1))
-        refuse(choice->span, "an unnormalized sampler takes a plain 1D or 2D image with one level, which \"%s\" is not", image->resource->form.name);
+        refuse(choice->span,
+               "an unnormalized sampler takes a plain 1D or 2D image with one level, which \"%s\" is not",
+               image->resource->form.name);
 }
 
 static void settle_image(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
@@ -95,10 +118,12 @@ static void settle_image(Draft *draft, const Link *link, const Choice *choice, D
         }
     descriptor->bytes = entry->resource.form.bytes;
     descriptor->first_mip = (uint32_t)detail(draft, choice, "mip", 0, mips - 1, 0);
-    descriptor->mips = binding->kind == DESCRIPTOR_STORAGE_IMAGE || json_get(choice->detail, "mip") ? 1 : mips;
+    descriptor->mips =
+        binding->kind == DESCRIPTOR_STORAGE_IMAGE || json_get(choice->detail, "mip") ? 1 : mips;
     const Json *sampler = json_get(choice->detail, "sampler");
     if (sampler && binding->kind != DESCRIPTOR_COMBINED_SAMPLER)
-        refuse(sampler->key_span, "\"%s\" in %s is a %s, which takes no sampler", binding->label, draft->module->name, descriptor_kind_name(binding->kind));
+        refuse(sampler->key_span, "\"%s\" in %s is a %s, which takes no sampler", binding->label,
+               draft->module->name, descriptor_kind_name(binding->kind));
     if (binding->kind != DESCRIPTOR_COMBINED_SAMPLER)
         return;
     sampler = sampler ? sampler : json_get(entry->spec, "sampler");
@@ -112,7 +137,8 @@ static void check_pairs(Draft *draft) {
     EACH (pair, draft->module->sampled_pairs)
         EACH (sampler, dispatch->descriptors)
             EACH (image, dispatch->descriptors)
-                if (sampler->binding->variable == pair->sampler && image->binding->variable == pair->image && image->resource)
+                if (sampler->binding->variable == pair->sampler && image->binding->variable == pair->image &&
+                    image->resource)
                     check_sampling(draft, &(Choice){.span = draft->shader_span}, image, &sampler->sampler);
 }
 
@@ -125,9 +151,13 @@ void settle_descriptors(Draft *draft) {
             const Choice *choice = &link->choices.items[MIN(element, link->choices.count - 1)];
             bool is_sampler = link->primary->kind == DESCRIPTOR_SAMPLER;
             Descriptor *descriptor = APPEND(planner->arena, dispatch->descriptors);
-            *descriptor = (Descriptor){.binding = link->primary, .element = element, .resource = is_sampler ? NULL : &choice->entry->resource, .may_write = link->may_write};
+            *descriptor = (Descriptor){.binding = link->primary,
+                                       .element = element,
+                                       .resource = is_sampler ? NULL : &choice->entry->resource,
+                                       .may_write = link->may_write};
             if (json_get(choice->detail, descriptor_is_buffer(link->primary->kind) ? "image" : "buffer"))
-                refuse(choice->span, "\"%s\" in %s is a %s", link->primary->label, draft->module->name, descriptor_kind_name(link->primary->kind));
+                refuse(choice->span, "\"%s\" in %s is a %s", link->primary->label, draft->module->name,
+                       descriptor_kind_name(link->primary->kind));
             if (is_sampler)
                 descriptor->sampler = sampler_of(planner, choice->entry);
             else if (descriptor_is_buffer(link->primary->kind))

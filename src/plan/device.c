@@ -5,8 +5,15 @@
 #include <strings.h>
 
 const char *const device_type_names[] = {"discrete", "integrated", "virtual", "cpu", "other", NULL};
-const char *const format_use_names[] = {"sampled", "linear", "storage", "read_without_format", "write_without_format",
-                                        "transfer", "uniform_texel_buffer", "storage_texel_buffer", NULL};
+const char *const format_use_names[] = {"sampled",
+                                        "linear",
+                                        "storage",
+                                        "read_without_format",
+                                        "write_without_format",
+                                        "transfer",
+                                        "uniform_texel_buffer",
+                                        "storage_texel_buffer",
+                                        NULL};
 
 static const Extension extensions[] = {
 #include "extensions.inc"
@@ -98,8 +105,10 @@ const DeviceInfo *device_select(Arena *arena, const DeviceInfos *devices, const 
             best = device;
     }
     if (!best)
-        fail(STATUS_DEVICE, NOWHERE, "no device matches \"%s\"; there are:%s", selector ? selector : "", text_string(list));
+        fail(STATUS_DEVICE, NOWHERE, "no device matches \"%s\"; there are:%s", selector ? selector : "",
+             text_string(list));
     if (best->minor < DEFAULT_VULKAN_MINOR)
-        fail(STATUS_DEVICE, NOWHERE, "%s has Vulkan 1.%u, and vkrun needs 1.%d; update its driver", best->name, best->minor, DEFAULT_VULKAN_MINOR);
+        fail(STATUS_DEVICE, NOWHERE, "%s has Vulkan 1.%u, and vkrun needs 1.%d; update its driver",
+             best->name, best->minor, DEFAULT_VULKAN_MINOR);
     return best;
 }

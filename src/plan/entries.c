@@ -35,7 +35,8 @@ static void claim_slot(Planner *planner, Entry *entry) {
                        (uint32_t)evaluate_whole(binding, "a binding", 0, UINT32_MAX, planner->scope.outer)};
     void **holder = map_slot(planner->arena, &planner->by_slot, slot, sizeof slot);
     if (*holder)
-        refuse(binding->span, "\"%s\" already has binding %" PRIu32 " of set %" PRIu32, ((Entry *)*holder)->name, slot[1], slot[0]);
+        refuse(binding->span, "\"%s\" already has binding %" PRIu32 " of set %" PRIu32,
+               ((Entry *)*holder)->name, slot[1], slot[0]);
     *holder = entry;
 }
 
@@ -99,10 +100,14 @@ static void note_word(void *context, const char *word, size_t length) {
 
 // Looks at the text, because values are evaluated only after their resources have been given memory.
 void note_mentions(Planner *planner, const Json *json) {
-    static const char *const prose[] = {"source", "shader", "description", "name", "xfail", "include_dirs", "$schema", NULL};
+    static const char *const prose[] = {"source", "shader",       "description", "name",
+                                        "xfail",  "include_dirs", "$schema",     NULL};
     JSON_EACH (member, json) {
-        bool is_path = member->key && (same_string(member->key, "file") || same_string(member->key, "output")) && member->kind == JSON_STRING;
-        if (same_string(member->key, "buffers") || same_string(member->key, "images") || same_string(member->key, "steps"))
+        bool is_path = member->key &&
+                       (same_string(member->key, "file") || same_string(member->key, "output")) &&
+                       member->kind == JSON_STRING;
+        if (same_string(member->key, "buffers") || same_string(member->key, "images") ||
+            same_string(member->key, "steps"))
             JSON_EACH (owner, member)
                 note_mentions(planner, owner);
         else if (word_index(prose, member->key) < 0 && (!is_path || strstr(member->text, "${")))
@@ -119,8 +124,13 @@ void check_all_referred(Planner *planner) {
             if ((*draft)->module)
                 EACH (binding, (*draft)->module->bindings)
                     suggest(&suggestion, binding->label);
-        refuse((*entry)->resource.span, "nothing refers to \"%s\": no shader has a descriptor of its name or binding, and no step uses it%s",
-               (*entry)->name, suggestion.best && !same_string(suggestion.best, (*entry)->name) ? suggestion_phrase(&suggestion) : "");
+        refuse((*entry)->resource.span,
+               "nothing refers to \"%s\": no shader has a descriptor of its name or binding, and no step "
+               "uses it%s",
+               (*entry)->name,
+               suggestion.best && !same_string(suggestion.best, (*entry)->name)
+                   ? suggestion_phrase(&suggestion)
+                   : "");
     }
 }
 
@@ -128,7 +138,8 @@ static void claim_stdin(Planner *planner, Location location, const char *resourc
     Inputs *inputs = planner->request->inputs;
     const char *reader = arena_printf(inputs->arena, "\"%s\"", resource);
     if (inputs->stdin_reader && !same_string(inputs->stdin_reader, reader))
-        refuse(location.span, "\"%s\" cannot read standard input: %s already does", resource, inputs->stdin_reader);
+        refuse(location.span, "\"%s\" cannot read standard input: %s already does", resource,
+               inputs->stdin_reader);
     inputs->stdin_reader = reader;
 }
 
@@ -149,7 +160,8 @@ static Feed feed_at(Planner *planner, Location location, const char *resource) {
 }
 
 Location location_of(Planner *planner, const Json *path, const Scope *scope) {
-    return source_location(planner->arena, interpolate(planner->arena, path, scope), planner->job->folder, path->span);
+    return source_location(planner->arena, interpolate(planner->arena, path, scope), planner->job->folder,
+                           path->span);
 }
 
 Feed feed_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource) {
@@ -157,7 +169,8 @@ Feed feed_of_keys(Planner *planner, const Json *keys, const Scope *scope, const 
     if (file) {
         Location location = location_of(planner, file, scope);
         if (path_is_stdin(location.path) && planner->request->overrides->stream)
-            refuse(file->span, "with --stream, standard input belongs to the resource that takes the records");
+            refuse(file->span,
+                   "with --stream, standard input belongs to the resource that takes the records");
         return feed_at(planner, location, resource);
     }
     static const struct {
@@ -167,7 +180,9 @@ Feed feed_of_keys(Planner *planner, const Json *keys, const Scope *scope, const 
     for (size_t index = 0; index < COUNT_OF(kinds); index++) {
         const Json *json = json_get(keys, kinds[index].key);
         if (json)
-            return (Feed){.kind = kinds[index].kind, .span = json->span, .json = kinds[index].kind == FEED_RANDOM ? json_expect(json, JSON_OBJECT) : json};
+            return (Feed){.kind = kinds[index].kind,
+                          .span = json->span,
+                          .json = kinds[index].kind == FEED_RANDOM ? json_expect(json, JSON_OBJECT) : json};
     }
     return (Feed){.kind = FEED_ZERO};
 }
@@ -188,7 +203,8 @@ Feed *entry_feed(Planner *planner, Entry *entry) {
         resource->stream_source = location;
         planner->plan->streamed = resource;
     } else {
-        resource->feed = location.path ? feed_at(planner, location, entry->name) : feed_of_keys(planner, entry->spec, &planner->scope, entry->name);
+        resource->feed = location.path ? feed_at(planner, location, entry->name)
+                                       : feed_of_keys(planner, entry->spec, &planner->scope, entry->name);
     }
     entry->has_feed = true;
     return &resource->feed;

@@ -30,14 +30,20 @@ static Number bound(const Json *json, const Scope *scope) {
 static Rule rule_of(const Json *keys, const Scope *scope) {
     const Json *ulp = json_get(keys, "ulp");
     const Json *allow = json_get(keys, "allow");
-    Rule rule = {.atol = amount(json_get(keys, "atol"), scope), .rtol = amount(json_get(keys, "rtol"), scope),
+    Rule rule = {.atol = amount(json_get(keys, "atol"), scope),
+                 .rtol = amount(json_get(keys, "rtol"), scope),
                  .ulp = ulp ? evaluate_whole(ulp, "\"ulp\"", 0, UINT64_MAX, scope) : 0,
                  .allow = allow ? evaluate_whole(allow, "\"allow\"", 0, UINT64_MAX, scope) : 0,
-                 .has_tolerance = json_get(keys, "atol") || json_get(keys, "rtol") || ulp, .bits = json_bool(json_get(keys, "bits")),
-                 .has_min = json_get(keys, "min") != NULL, .has_max = json_get(keys, "max") != NULL,
-                 .has_rmse = json_get(keys, "rmse") != NULL, .has_psnr = json_get(keys, "psnr") != NULL,
-                 .min = bound(json_get(keys, "min"), scope), .max = bound(json_get(keys, "max"), scope),
-                 .rmse = amount(json_get(keys, "rmse"), scope), .psnr = amount(json_get(keys, "psnr"), scope)};
+                 .has_tolerance = json_get(keys, "atol") || json_get(keys, "rtol") || ulp,
+                 .bits = json_bool(json_get(keys, "bits")),
+                 .has_min = json_get(keys, "min") != NULL,
+                 .has_max = json_get(keys, "max") != NULL,
+                 .has_rmse = json_get(keys, "rmse") != NULL,
+                 .has_psnr = json_get(keys, "psnr") != NULL,
+                 .min = bound(json_get(keys, "min"), scope),
+                 .max = bound(json_get(keys, "max"), scope),
+                 .rmse = amount(json_get(keys, "rmse"), scope),
+                 .psnr = amount(json_get(keys, "psnr"), scope)};
     if (rule.bits && (rule.has_tolerance || rule.has_rmse || rule.has_psnr))
         refuse(json_get(keys, "bits")->key_span, "\"bits\" compares exactly, so it takes no tolerance");
     if (rule.has_min && rule.has_max && number_compare(rule.min, rule.max) > 0)
@@ -61,7 +67,8 @@ static void enter(Builder *builder, uint64_t child) {
 static void start_stretch(Builder *builder, uint64_t start) {
     Expectation *expectation = builder->expectation;
     const Type *array = expectation->values.form.type;
-    Type *rest = type_list(builder->planner->arena, ROLE_ARRAY, array->element, array->count - start, array->stride);
+    Type *rest =
+        type_list(builder->planner->arena, ROLE_ARRAY, array->element, array->count - start, array->stride);
     rest->runtime = true;
     expectation->offset = type_child_base(array, expectation->offset, start);
     expectation->first += type_child_first(array, start);
@@ -78,7 +85,8 @@ static uint64_t child_named(Builder *builder, const Json *at, const char **path)
     while (is_word_character((*path)[length]))
         length++;
     const char *name = arena_copy(arena, *path, length);
-    int component = type->role == ROLE_VECTOR ? word_index(WORDS("x", "y", "z", "w", "r", "g", "b", "a"), name) : -1;
+    int component =
+        type->role == ROLE_VECTOR ? word_index(WORDS("x", "y", "z", "w", "r", "g", "b", "a"), name) : -1;
     *path += length;
     if (component >= 0 && (uint64_t)component % 4 < type->count)
         return (uint64_t)component % 4;
@@ -88,7 +96,8 @@ static uint64_t child_named(Builder *builder, const Json *at, const char **path)
             return index;
         suggest(&suggestion, type->members[index].name);
     }
-    refuse(at->span, "in the path \"%s\", %s has no member \"%s\"%s", at->text, type_text(arena, type), name, suggestion_phrase(&suggestion));
+    refuse(at->span, "in the path \"%s\", %s has no member \"%s\"%s", at->text, type_text(arena, type), name,
+           suggestion_phrase(&suggestion));
 }
 
 static uint64_t child_indexed(Builder *builder, const Json *at, const char **path) {
@@ -96,8 +105,10 @@ static uint64_t child_indexed(Builder *builder, const Json *at, const char **pat
     const Type *type = builder->expectation->values.form.type;
     const char *close = strchr(*path, ']');
     if (!close || type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
-        refuse(at->span, "in the path \"%s\", %s", at->text, close ? arena_printf(arena, "%s takes no index", type_text(arena, type)) : "a ] is missing");
-    const Json *index = json_string_of(arena, arena_copy(arena, *path + 1, (size_t)(close - *path - 1)), at->span);
+        refuse(at->span, "in the path \"%s\", %s", at->text,
+               close ? arena_printf(arena, "%s takes no index", type_text(arena, type)) : "a ] is missing");
+    const Json *index =
+        json_string_of(arena, arena_copy(arena, *path + 1, (size_t)(close - *path - 1)), at->span);
     *path = close + 1;
     return evaluate_whole(index, "this index", 0, type->count - 1, builder->expectation->values.scope);
 }
@@ -113,7 +124,8 @@ static const char *path_in(const Json *at, const Form *form) {
         const char *member = form->type->members[index].name;
         if (length == strlen(member) && starts_with(at->text, member))
             return at->text;
-        if (is_own_name && *after == '.' && identifier_length(after + 1) == strlen(member) && starts_with(after + 1, member))
+        if (is_own_name && *after == '.' && identifier_length(after + 1) == strlen(member) &&
+            starts_with(after + 1, member))
             return after;
     }
     if (form->type->role == ROLE_STRUCT && !type_tail(form->type) && length)
@@ -151,20 +163,24 @@ static void select_part(Builder *builder) {
     if (path) {
         follow_path(builder, at, path);
     } else if (type_tail(form->type) && type_count(form->type)) {
-        uint64_t start = at ? evaluate_whole(at, "the first element", 0, type_count(form->type) - 1, expectation->values.scope) : 0;
+        uint64_t start = at ? evaluate_whole(at, "the first element", 0, type_count(form->type) - 1,
+                                             expectation->values.scope)
+                            : 0;
         if (form->type->role == ROLE_STRUCT)
             enter(builder, form->type->count - 1);
         start_stretch(builder, start);
     }
     if (!builder->is_stretch && (count || !path))
-        refuse((count ? count : at)->span, "there is no array here to count in: this is %s", type_text(builder->planner->arena, form->type));
+        refuse((count ? count : at)->span, "there is no array here to count in: this is %s",
+               type_text(builder->planner->arena, form->type));
 }
 
 static void set_length(Builder *builder, uint64_t length, Span span) {
     Form *form = &builder->expectation->values.form;
     uint64_t available = type_count(form->type);
     if (builder->is_stretch ? length > available : length != available)
-        refuse(span, "this expects %" PRIu64 " element%s, but \"%s\" has %" PRIu64 "%s", length, length == 1 ? "" : "s", form->name, available,
+        refuse(span, "this expects %" PRIu64 " element%s, but \"%s\" has %" PRIu64 "%s", length,
+               length == 1 ? "" : "s", form->name, available,
                builder->is_stretch ? " from there on" : "; \"at\" or \"count\" compares a part");
     if (builder->is_stretch)
         form->type = type_with_count(builder->planner->arena, form->type, length);
@@ -175,10 +191,14 @@ static void read_values(void *context) {
     Planner *planner = builder->planner;
     Values *values = &builder->expectation->values;
     const Json *single = builder->shorthand ? builder->shorthand : json_get(builder->keys, "data");
-    values->feed = single ? (Feed){.kind = FEED_DATA, .span = single->span, .json = single} : feed_of_keys(planner, builder->keys, values->scope, values->form.name);
+    values->feed = single ? (Feed){.kind = FEED_DATA, .span = single->span, .json = single}
+                          : feed_of_keys(planner, builder->keys, values->scope, values->form.name);
     // One value may stand for the list of one element.
     if (single && builder->is_stretch && single->kind != JSON_ARRAY)
-        values->feed.json = arena_copy(planner->arena, &(Json){.kind = JSON_ARRAY, .count = 1, .span = single->span, .items = (Json *)single}, sizeof(Json));
+        values->feed.json =
+            arena_copy(planner->arena,
+                       &(Json){.kind = JSON_ARRAY, .count = 1, .span = single->span, .items = (Json *)single},
+                       sizeof(Json));
     uint64_t length = 0;
     if (feed_measure(planner->arena, &values->feed, &values->form, true, &length)) {
         builder->is_stretch &= !builder->count;
@@ -207,7 +227,9 @@ static void settle_equals(Builder *builder, const Json *name) {
     if (other->scalars == own->type->scalars || other->scalars == part->scalars)
         return;
     if (!builder->is_stretch || builder->count || other->scalars % part->element->scalars)
-        refuse(name->span, "\"%s\" has %" PRIu64 " values and \"%s\" has %" PRIu64 "; they must have equally many", own->name, part->scalars, name->text, other->scalars);
+        refuse(name->span,
+               "\"%s\" has %" PRIu64 " values and \"%s\" has %" PRIu64 "; they must have equally many",
+               own->name, part->scalars, name->text, other->scalars);
     set_length(builder, other->scalars / part->element->scalars, name->span);
 }
 
@@ -217,7 +239,9 @@ void expectation_check_count(const Expectation *expectation, const uint8_t *give
     for (uint64_t index = 0; given && index < scalars; index++)
         compared += given[index];
     if (expectation->rule.allow >= compared)
-        refuse(expectation->span, "this expectation compares nothing: it has %" PRIu64 " values, and allows %" PRIu64 " to fail", compared, expectation->rule.allow);
+        refuse(expectation->span,
+               "this expectation compares nothing: it has %" PRIu64 " values, and allows %" PRIu64 " to fail",
+               compared, expectation->rule.allow);
 }
 
 static void check_compares_something(const Builder *builder) {
@@ -225,9 +249,11 @@ static void check_compares_something(const Builder *builder) {
     const Rule *rule = &expectation->rule;
     bool has_reference = expectation->has_values || expectation->equals;
     if (!has_reference && !rule->has_min && !rule->has_max)
-        refuse(expectation->span, "this expectation compares nothing; give it \"data\", \"file\", \"fill\", \"equals\", \"min\" or \"max\"");
+        refuse(expectation->span, "this expectation compares nothing; give it \"data\", \"file\", \"fill\", "
+                                  "\"equals\", \"min\" or \"max\"");
     if (!has_reference && (rule->has_tolerance || rule->bits || rule->has_rmse || rule->has_psnr))
-        refuse(expectation->span, "a tolerance needs values to compare with, and does not widen \"min\" or \"max\"");
+        refuse(expectation->span,
+               "a tolerance needs values to compare with, and does not widen \"min\" or \"max\"");
     expectation_check_count(expectation, NULL);
 }
 
@@ -235,7 +261,9 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
     Expectation *expectation = NEW(planner->arena, Expectation);
     bool is_long = keys->kind == JSON_OBJECT;
     Builder builder = {planner, expectation, is_long ? keys : NULL, is_long ? NULL : keys, false, 0};
-    *expectation = (Expectation){.resource = &entry->resource, .span = keys->key ? keys->key_span : keys->span, .rule = rule_of(builder.keys, scope),
+    *expectation = (Expectation){.resource = &entry->resource,
+                                 .span = keys->key ? keys->key_span : keys->span,
+                                 .rule = rule_of(builder.keys, scope),
                                  .values = {.form = entry->resource.form, .scope = scope}};
     select_part(&builder);
     if (builder.count)
@@ -260,7 +288,8 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
 void expectation_reload(const Plan *plan, Expectation *expectation) {
     Planner *planner = plan->planner;
     Values *values = &expectation->values;
-    Blob content = file_read(planner->arena, expectation->golden.path, platform_memory_bytes(), expectation->golden.span);
+    Blob content = file_read(planner->arena, expectation->golden.path, platform_memory_bytes(),
+                             expectation->golden.span);
     uint64_t length = 0;
     values->feed = feed_of_file(planner->arena, expectation->golden, content, values->form.name);
     feed_measure(planner->arena, &values->feed, &values->form, true, &length);

@@ -15,7 +15,8 @@ static bool has_layer_axis(ImageShape shape) {
 
 static Entry *image_relative(Entry *entry, bool must_be_bound) {
     EACH (relative, entry->relatives)
-        if ((*relative)->resource.form.is_image && (must_be_bound ? (*relative)->uses.count > 0 : (*relative)->sizing != IN_PROGRESS))
+        if ((*relative)->resource.form.is_image &&
+            (must_be_bound ? (*relative)->uses.count > 0 : (*relative)->sizing != IN_PROGRESS))
             return *relative;
     return NULL;
 }
@@ -24,7 +25,8 @@ static ImageShape shape_of(Entry *entry) {
     const Entry *bound = entry->uses.count ? entry : image_relative(entry, true);
     if (!bound) {
         size_t axes = json_loose_count(json_get(entry->spec, "size"));
-        return (ImageShape){axes >= 1 && axes <= 3 ? (Dimensionality)(axes - 1) : DIM_2D, json_get(entry->spec, "layers") != NULL};
+        return (ImageShape){axes >= 1 && axes <= 3 ? (Dimensionality)(axes - 1) : DIM_2D,
+                            json_get(entry->spec, "layers") != NULL};
     }
     ImageShape shape = bound->uses.items->binding->shape;
     EACH (use, bound->uses)
@@ -56,7 +58,9 @@ const TexelFormat *entry_format(Planner *planner, Entry *entry) {
     if (relative && entry->sizing == IN_PROGRESS)
         format = entry_form(planner, relative) ? relative->resource.format : NULL;
     if (!format)
-        refuse(entry->resource.span, "nothing tells the format of \"%s\"; give it a \"format\", such as \"rgba8\" or \"r32f\"", entry->name);
+        refuse(entry->resource.span,
+               "nothing tells the format of \"%s\"; give it a \"format\", such as \"rgba8\" or \"r32f\"",
+               entry->name);
     return format;
 }
 
@@ -65,10 +69,15 @@ static void read_size(Planner *planner, const Entry *entry, const Json *size, Im
     size_t wanted = spatial_axes(image->shape);
     size_t given = json_loose_count(size);
     for (size_t axis = 0; axis < MIN(given, COUNT_OF(axes)); axis++)
-        *axes[axis] = evaluate_whole(json_loose_at(size, axis), arena_printf(planner->arena, "a side of \"%s\"", entry->name), 1, UINT32_MAX, &planner->scope);
-    if (given < wanted || given > COUNT_OF(axes) || (wanted < 3 && image->extent.depth > 1) || (wanted < 2 && image->extent.height > 1))
-        refuse(size->span, "\"%s\" is a %s image, so its size is %s%s", entry->name, image_shape_name(image->shape),
-               (const char *[]){"[width]", "[width, height]", "[width, height, depth]"}[wanted - 1], image->shape.arrayed ? ", beside its \"layers\"" : "");
+        *axes[axis] = evaluate_whole(json_loose_at(size, axis),
+                                     arena_printf(planner->arena, "a side of \"%s\"", entry->name), 1,
+                                     UINT32_MAX, &planner->scope);
+    if (given < wanted || given > COUNT_OF(axes) || (wanted < 3 && image->extent.depth > 1) ||
+        (wanted < 2 && image->extent.height > 1))
+        refuse(size->span, "\"%s\" is a %s image, so its size is %s%s", entry->name,
+               image_shape_name(image->shape),
+               (const char *[]){"[width]", "[width, height]", "[width, height, depth]"}[wanted - 1],
+               image->shape.arrayed ? ", beside its \"layers\"" : "");
 }
 
 // From the outermost axis in, as the values are nested.
@@ -104,14 +113,19 @@ static void settle_levels(Planner *planner, Entry *entry) {
     Extent extent = image->extent;
     const Json *mips = json_get(entry->spec, "mips");
     uint64_t most = 64 - (uint64_t)__builtin_clzll(MAX(MAX(extent.width, extent.height), extent.depth));
-    image->mips = mips ? (uint32_t)evaluate_whole(mips, "the number of mip levels at this size", 1, MIN(most, MAX_MIP_LEVELS), &planner->scope) : 1;
+    image->mips = mips ? (uint32_t)evaluate_whole(mips, "the number of mip levels at this size", 1,
+                                                  MIN(most, MAX_MIP_LEVELS), &planner->scope)
+                       : 1;
     uint64_t texel = entry->resource.format->size;
     for (uint32_t level = 0; level < image->mips; level++) {
         uint64_t bytes = saturating_mul(extent_texels(extent_of_level(extent, level)), texel);
         if (bytes > MAX_BYTES)
-            fail(STATUS_DEVICE, entry->resource.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name, MAX_BYTES);
+            fail(STATUS_DEVICE, entry->resource.span,
+                 "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name,
+                 MAX_BYTES);
         // Vulkan copies from offsets that are multiples of both 4 and the texel's size.
-        image->level_offsets[level + 1] = image->level_offsets[level] + (level + 1 < image->mips ? round_up(bytes, 4 * texel) : bytes);
+        image->level_offsets[level + 1] =
+            image->level_offsets[level] + (level + 1 < image->mips ? round_up(bytes, 4 * texel) : bytes);
     }
 }
 
@@ -122,7 +136,8 @@ static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t co
     const Json *layers = json_get(entry->spec, "layers");
     image->extent = (Extent){1, 1, 1, image->shape.dim == DIM_CUBE ? CUBE_FACES : 1};
     if (layers)
-        image->extent.layers = evaluate_whole(layers, "the number of layers", 1, has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
+        image->extent.layers = evaluate_whole(layers, "the number of layers", 1,
+                                              has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
     bool source_first = !size || input_tells_size(planner, entry);
     if (told && source_first && size_from_source(&resource->feed, resource->form.type->element, count, image))
         return;
@@ -156,13 +171,16 @@ void size_image(Planner *planner, Entry *entry) {
     form->type = type_with_count(arena, form->type, extent_texels(resource->image.extent));
     form->bytes = form->type->size;
     if (told && count != form->type->count)
-        refuse(feed->span, "%s has %" PRIu64 " texels, but \"%s\" has %" PRIu64 ": its shape, rows first, is %s", feed->label ? feed->label : "this data", count,
-               entry->name, form->type->count, shape_text(arena, &form->shape));
+        refuse(feed->span,
+               "%s has %" PRIu64 " texels, but \"%s\" has %" PRIu64 ": its shape, rows first, is %s",
+               feed->label ? feed->label : "this data", count, entry->name, form->type->count,
+               shape_text(arena, &form->shape));
     feed_check_shape(arena, feed, form);
 }
 
 uint64_t resource_total_bytes(const Resource *resource) {
-    return resource->form.is_image ? resource->image.level_offsets[resource->image.mips] : resource->form.bytes;
+    return resource->form.is_image ? resource->image.level_offsets[resource->image.mips]
+                                   : resource->form.bytes;
 }
 
 void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span) {
@@ -171,10 +189,15 @@ void check_image_use(Entry *entry, const Binding *binding, const char *shader, S
     Extent extent = image->extent;
     uint64_t unit = wanted.dim == DIM_CUBE ? CUBE_FACES : 1;
     if (spatial_axes(wanted) != spatial_axes(image->shape))
-        refuse(span, "\"%s\" is a %s image, but \"%s\" in %s is %s", entry->name, image_shape_name(image->shape), binding->label, shader, image_shape_name(wanted));
-    if (extent.layers % unit || (!wanted.arrayed && extent.layers != unit) || (wanted.dim == DIM_CUBE && extent.width != extent.height))
-        refuse(span, "\"%s\" has %" PRIu64 " layers of %" PRIu64 " by %" PRIu64 ", which do not make the %s image \"%s\" of %s", entry->name, extent.layers,
-               extent.width, extent.height, image_shape_name(wanted), binding->label, shader);
+        refuse(span, "\"%s\" is a %s image, but \"%s\" in %s is %s", entry->name,
+               image_shape_name(image->shape), binding->label, shader, image_shape_name(wanted));
+    if (extent.layers % unit || (!wanted.arrayed && extent.layers != unit) ||
+        (wanted.dim == DIM_CUBE && extent.width != extent.height))
+        refuse(span,
+               "\"%s\" has %" PRIu64 " layers of %" PRIu64 " by %" PRIu64
+               ", which do not make the %s image \"%s\" of %s",
+               entry->name, extent.layers, extent.width, extent.height, image_shape_name(wanted),
+               binding->label, shader);
     image->is_cube |= wanted.dim == DIM_CUBE;
     image->is_storage |= binding->kind == DESCRIPTOR_STORAGE_IMAGE;
     image->is_sampled |= binding->kind != DESCRIPTOR_STORAGE_IMAGE;
@@ -191,7 +214,8 @@ static Border border_of(Planner *planner, const Json *border) {
     for (int choice = 0; names[choice] && border->count == 4; choice++) {
         bool same = true;
         for (size_t channel = 0; channel < 4; channel++)
-            same &= evaluate_real(json_at(border, channel), &planner->scope) == (choice > (channel < 3 ? 1 : 0));
+            same &=
+                evaluate_real(json_at(border, channel), &planner->scope) == (choice > (channel < 3 ? 1 : 0));
         if (same)
             return (Border)choice;
     }
@@ -203,21 +227,28 @@ static float level_of(Planner *planner, const Json *level, float otherwise) {
 }
 
 Sampler sampler_of(Planner *planner, const Entry *entry) {
-    static const char *const modes[] = {"repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border", NULL};
+    static const char *const modes[] = {"repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border",
+                                        NULL};
     const Json *spec = entry ? entry->spec : NULL;
     const Json *address = json_get(spec, "address");
-    Sampler sampler = {.linear = is_linear(json_get(spec, "filter")), .linear_mipmap = is_linear(json_get(spec, "mipmap")),
-                       .unnormalized = json_bool(json_get(spec, "unnormalized")), .border = (uint8_t)border_of(planner, json_get(spec, "border"))};
+    Sampler sampler = {.linear = is_linear(json_get(spec, "filter")),
+                       .linear_mipmap = is_linear(json_get(spec, "mipmap")),
+                       .unnormalized = json_bool(json_get(spec, "unnormalized")),
+                       .border = (uint8_t)border_of(planner, json_get(spec, "border"))};
     sampler.min_lod = level_of(planner, json_get(spec, "min_lod"), 0);
     sampler.max_lod = level_of(planner, json_get(spec, "max_lod"), sampler.unnormalized ? 0 : UNLIMITED_LOD);
     if (address && (json_loose_count(address) < 1 || json_loose_count(address) > 3))
         refuse(address->span, "\"address\" is one mode, or one for each of up to three axes");
     for (size_t axis = 0; axis < 3; axis++)
-        sampler.address[axis] = address ? (uint8_t)json_choice(json_loose_at(address, MIN(axis, json_loose_count(address) - 1)), modes) : ADDRESS_CLAMP_TO_EDGE;
+        sampler.address[axis] =
+            address ? (uint8_t)json_choice(json_loose_at(address, MIN(axis, json_loose_count(address) - 1)),
+                                           modes)
+                    : ADDRESS_CLAMP_TO_EDGE;
     if (spec && !(sampler.min_lod <= sampler.max_lod))
         refuse(spec->span, "\"min_lod\" must not be above \"max_lod\"");
     bool is_clamped = MIN(sampler.address[0], sampler.address[1]) >= ADDRESS_CLAMP_TO_EDGE;
-    if (spec && sampler.unnormalized && (!is_clamped || sampler.linear_mipmap || sampler.min_lod != 0 || sampler.max_lod != 0))
+    if (spec && sampler.unnormalized &&
+        (!is_clamped || sampler.linear_mipmap || sampler.min_lod != 0 || sampler.max_lod != 0))
         refuse(spec->span, "an unnormalized sampler must clamp, and cannot use mip levels");
     return sampler;
 }

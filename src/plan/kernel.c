@@ -22,7 +22,8 @@ static const Json *value_in(const Draft *draft, const Json *owner, const Constan
         if (constant_for_key(draft->module, value->key) != constant)
             continue;
         if (found)
-            refuse(value->key_span, "\"%s\" and \"%s\" are the same constant of %s", found->key, value->key, draft->module->name);
+            refuse(value->key_span, "\"%s\" and \"%s\" are the same constant of %s", found->key, value->key,
+                   draft->module->name);
         found = value;
     }
     return found;
@@ -45,8 +46,10 @@ static bool fits_device(Draft *draft) {
     for (size_t axis = 0; axis < 3; axis++)
         if (size[axis] > device_limit(device, "maxComputeWorkGroupSize", axis))
             return false;
-    return size[0] * size[1] * size[2] <= MIN(AUTO_INVOCATIONS, device_limit(device, "maxComputeWorkGroupInvocations", 0)) &&
-           module_shared_bytes(draft->planner->arena, draft->module, &constants) <= device_limit(device, "maxComputeSharedMemorySize", 0);
+    return size[0] * size[1] * size[2] <=
+               MIN(AUTO_INVOCATIONS, device_limit(device, "maxComputeWorkGroupInvocations", 0)) &&
+           module_shared_bytes(draft->planner->arena, draft->module, &constants) <=
+               device_limit(device, "maxComputeSharedMemorySize", 0);
 }
 
 // Doubles the free axes in turn, x first, for as long as the workgroup fits.
@@ -78,7 +81,8 @@ static uint64_t axis_value(Draft *draft, const Constant *constant, bool is_state
         if (is_auto(local_size))
             return is_stated ? 0 : draft->auto_size[axis];
         if (axis < json_loose_count(local_size))
-            return evaluate_whole(json_loose_at(local_size, axis), "a workgroup's size", 1, INT32_MAX, draft->step.scope);
+            return evaluate_whole(json_loose_at(local_size, axis), "a workgroup's size", 1, INT32_MAX,
+                                  draft->step.scope);
     }
     return 0;
 }
@@ -88,7 +92,8 @@ static bool constant_value_of(void *context, const Constant *constant, Number *v
     const Json *stated = stated_value(draft, constant);
     uint64_t axis = axis_value(draft, constant, stated != NULL);
     // Of the two ways to set an axis, the step's own outranks the job's.
-    bool axis_outranks = axis && json_get(draft->json, "local_size") && !value_in(draft, draft->json, constant);
+    bool axis_outranks =
+        axis && json_get(draft->json, "local_size") && !value_in(draft, draft->json, constant);
     if (!stated || axis_outranks) {
         *value = axis ? number_integer(axis) : *value;
         return axis != 0;
@@ -96,8 +101,10 @@ static bool constant_value_of(void *context, const Constant *constant, Number *v
     uint64_t stored = 0;
     Leaf leaf = leaf_of(constant->scalar);
     *value = evaluate(stated, constant->scalar, draft->step.scope);
-    if (!leaf_store(leaf, *value, (uint8_t *)&stored) || (stated->kind == JSON_BOOL && scalar_is_float(constant->scalar)))
-        refuse(stated->span, "%s for the constant \"%s\" %s", number_text(*value, SCALAR_F64).text, stated->key, leaf_misfit(draft->planner->arena, leaf));
+    if (!leaf_store(leaf, *value, (uint8_t *)&stored) ||
+        (stated->kind == JSON_BOOL && scalar_is_float(constant->scalar)))
+        refuse(stated->span, "%s for the constant \"%s\" %s", number_text(*value, SCALAR_F64).text,
+               stated->key, leaf_misfit(draft->planner->arena, leaf));
     *value = leaf_load(leaf, (const uint8_t *)&stored);
     return true;
 }
@@ -114,17 +121,23 @@ static void check_local_size(Draft *draft, const Kernel *kernel) {
     if (!local_size || (is_shared && !has_free_axis))
         return;
     if (!has_free_axis && is_auto(local_size))
-        refuse(local_size->span, "%s fixes its workgroup size; declare it with local_size_x_id to have it chosen", module->name);
+        refuse(local_size->span,
+               "%s fixes its workgroup size; declare it with local_size_x_id to have it chosen",
+               module->name);
     if (!is_auto(local_size) && (json_loose_count(local_size) < 1 || json_loose_count(local_size) > 3))
         refuse(local_size->span, "\"local_size\" is one to three numbers, or \"auto\"");
     for (size_t axis = 0; !is_auto(local_size) && axis < json_loose_count(local_size); axis++) {
         const Json *wanted = json_loose_at(local_size, axis);
         const Constant *constant = module->axis_constants[axis];
         bool is_outranked = is_shared && constant && value_in(draft, draft->json, constant);
-        if (!is_outranked && evaluate_whole(wanted, "a workgroup's size", 1, INT32_MAX, draft->step.scope) != kernel->local_size[axis])
-            refuse(wanted->span, constant ? "the workgroup size in %c is %" PRIu64 ", because its constant in %s is also set another way"
-                                          : "the workgroup size in %c is fixed at %" PRIu64 " in %s; declare it with local_size_x_id and the like to set it",
-                   "xyz"[axis], kernel->local_size[axis], module->name);
+        if (!is_outranked && evaluate_whole(wanted, "a workgroup's size", 1, INT32_MAX, draft->step.scope) !=
+                                 kernel->local_size[axis])
+            refuse(wanted->span,
+                   constant ? "the workgroup size in %c is %" PRIu64
+                              ", because its constant in %s is also set another way"
+                            : "the workgroup size in %c is fixed at %" PRIu64
+                              " in %s; declare it with local_size_x_id and the like to set it",
+                   "xyz"[axis], kernel -> local_size[axis], module -> name);
     }
 }
 
@@ -133,24 +146,34 @@ static void settle_subgroups(Draft *draft, Kernel *kernel) {
     const Json *full = dispatch_key(draft, "full_subgroups");
     const DeviceInfo *device = planner_device(draft->planner);
     uint64_t usual = device_limit(device, "subgroupSize", 0);
-    bool can_choose = device_has(device, "subgroupSizeControl") && (device_limit(device, "requiredSubgroupSizeStages", 0) & COMPUTE_STAGE_BIT);
-    uint64_t range[] = {can_choose ? device_limit(device, "minSubgroupSize", 0) : usual, can_choose ? device_limit(device, "maxSubgroupSize", 0) : usual};
-    uint64_t size = draft->module->vulkan_minor >= 3 ? MAX(usual, device_limit(device, "maxSubgroupSize", 0)) : usual;
+    bool can_choose = device_has(device, "subgroupSizeControl") &&
+                      (device_limit(device, "requiredSubgroupSizeStages", 0) & COMPUTE_STAGE_BIT);
+    uint64_t range[] = {can_choose ? device_limit(device, "minSubgroupSize", 0) : usual,
+                        can_choose ? device_limit(device, "maxSubgroupSize", 0) : usual};
+    uint64_t size =
+        draft->module->vulkan_minor >= 3 ? MAX(usual, device_limit(device, "maxSubgroupSize", 0)) : usual;
     if (wanted) {
         int end = wanted->kind == JSON_STRING ? word_index(WORDS("min", "max"), wanted->text) : -1;
-        size = end >= 0 ? range[end] : evaluate_whole(wanted, "a subgroup size", 1, UINT32_MAX, draft->step.scope);
+        size = end >= 0 ? range[end]
+                        : evaluate_whole(wanted, "a subgroup size", 1, UINT32_MAX, draft->step.scope);
         if (size & (size - 1))
             refuse(wanted->span, "a subgroup size is a power of two, not %" PRIu64, size);
         if (size < range[0] || size > range[1])
-            fail(STATUS_DEVICE, wanted->span, "the job needs subgroups of %" PRIu64 ", but %s has minSubgroupSize %" PRIu64 " and maxSubgroupSize %" PRIu64 " for compute shaders",
+            fail(STATUS_DEVICE, wanted->span,
+                 "the job needs subgroups of %" PRIu64 ", but %s has minSubgroupSize %" PRIu64
+                 " and maxSubgroupSize %" PRIu64 " for compute shaders",
                  size, device->name, range[0], range[1]);
         kernel->subgroup_size = can_choose ? (uint32_t)size : 0;
     }
     kernel->full_subgroups = json_bool(full);
     if (kernel->full_subgroups && !device_has(device, "computeFullSubgroups"))
-        fail(STATUS_DEVICE, full->span, "the job needs computeFullSubgroups, which %s does not have", device->name);
+        fail(STATUS_DEVICE, full->span, "the job needs computeFullSubgroups, which %s does not have",
+             device->name);
     if (kernel->full_subgroups && size && kernel->local_size[0] % size)
-        fail(STATUS_DEVICE, full->span, "full subgroups of %" PRIu64 " need a workgroup whose size in x is a multiple of that, not %" PRIu64, size, kernel->local_size[0]);
+        fail(STATUS_DEVICE, full->span,
+             "full subgroups of %" PRIu64
+             " need a workgroup whose size in x is a multiple of that, not %" PRIu64,
+             size, kernel->local_size[0]);
 }
 
 static uint32_t descriptor_count(Draft *draft, const Link *link) {
@@ -160,10 +183,12 @@ static uint32_t descriptor_count(Draft *draft, const Link *link) {
     if (binding->length_id)
         wanted = module_array_length(draft->planner->arena, draft->module, binding, &constants);
     // One null stands for a whole array of them.
-    bool is_one_null = link->choices.count == 1 && (!link->choices.items->entry || link->choices.items->entry->resource.is_placeholder);
+    bool is_one_null = link->choices.count == 1 &&
+                       (!link->choices.items->entry || link->choices.items->entry->resource.is_placeholder);
     if (link->choices.count != wanted && !is_one_null)
-        refuse(link->span, "\"%s\" in %s takes %" PRIu64 " resource%s, not %zu%s", binding->label, draft->module->name, wanted, wanted == 1 ? "" : "s",
-               link->choices.count, binding->is_array ? "; \"bind\" it to a list, with null for any that is not needed" : "");
+        refuse(link->span, "\"%s\" in %s takes %" PRIu64 " resource%s, not %zu%s", binding->label,
+               draft->module->name, wanted, wanted == 1 ? "" : "s", link->choices.count,
+               binding->is_array ? "; \"bind\" it to a list, with null for any that is not needed" : "");
     return (uint32_t)wanted;
 }
 
@@ -184,19 +209,23 @@ static void settle_layout(Draft *draft, Kernel *kernel) {
         const Binding *binding = link->primary;
         if (!link->used)
             continue;
-        *APPEND(draft->planner->arena, kernel->slots) = (Slot){binding->set, binding->binding, descriptor_count(draft, link), binding->kind};
+        *APPEND(draft->planner->arena, kernel->slots) =
+            (Slot){binding->set, binding->binding, descriptor_count(draft, link), binding->kind};
         kernel->sets = (uint32_t)MIN(MAX((uint64_t)binding->set + 1, kernel->sets), UINT32_MAX);
     }
     const Binding *push = draft->module->push;
     if (push && push->used)
-        kernel->push_bytes = (uint32_t)MIN(round_up(MIN(type_extent(draft_block_type(draft, push)), MAX_BYTES), 4), UINT32_MAX);
+        kernel->push_bytes = (uint32_t)MIN(
+            round_up(MIN(type_extent(draft_block_type(draft, push)), MAX_BYTES), 4), UINT32_MAX);
     add_guard(draft, kernel);
 }
 
 static Hash key_of(const Kernel *kernel) {
-    Hash parts[] = {kernel->module->hash, hash_bytes(kernel->constants.items, kernel->constants.count * sizeof(SpecValue)),
+    Hash parts[] = {kernel->module->hash,
+                    hash_bytes(kernel->constants.items, kernel->constants.count * sizeof(SpecValue)),
                     hash_bytes(kernel->slots.items, kernel->slots.count * sizeof(Slot)),
-                    {kernel->push_bytes, (uint64_t)kernel->subgroup_size << 2 | (uint64_t)kernel->full_subgroups << 1 | kernel->guarded}};
+                    {kernel->push_bytes, (uint64_t)kernel->subgroup_size << 2 |
+                                             (uint64_t)kernel->full_subgroups << 1 | kernel->guarded}};
     return hash_bytes(parts, sizeof parts);
 }
 
@@ -220,7 +249,8 @@ const Kernel *settle_kernel(Draft *draft) {
     kernel.key = key_of(&kernel);
     void **known = map_slot(planner->arena, &planner->kernels, &kernel.key, sizeof kernel.key);
     if (!*known) {
-        *known = *APPEND(planner->arena, planner->plan->kernels) = arena_copy(planner->arena, &kernel, sizeof kernel);
+        *known = *APPEND(planner->arena, planner->plan->kernels) =
+            arena_copy(planner->arena, &kernel, sizeof kernel);
         check_kernel_limits(draft, &kernel);
     }
     return *known;

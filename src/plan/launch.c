@@ -19,18 +19,21 @@ const Type *push_view(const Type *block, const Json *values) {
 }
 
 // Adds the members without a value, as far down as structs go.
-static void find_missing(Arena *arena, const Type *type, const uint8_t *given, const char *path, Strings *missing) {
+static void find_missing(Arena *arena, const Type *type, const uint8_t *given, const char *path,
+                         Strings *missing) {
     if (!memchr(given, 0, type->scalars))
         return;
     for (uint64_t index = 0; type->role == ROLE_STRUCT && index < type->count; index++) {
         const Type *member = &type->members[index];
-        find_missing(arena, member, given + member->first, arena_printf(arena, "%s.%s", path, member->name), missing);
+        find_missing(arena, member, given + member->first, arena_printf(arena, "%s.%s", path, member->name),
+                     missing);
     }
     if (type->role != ROLE_STRUCT)
         strings_add_once(arena, missing, path + 1);
 }
 
-void check_reads_given(Arena *arena, const Binding *binding, const Type *block, const uint8_t *given, const char *what, const char *shader, Span span) {
+void check_reads_given(Arena *arena, const Binding *binding, const Type *block, const uint8_t *given,
+                       const char *what, const char *shader, Span span) {
     Strings missing = {0};
     EACH (read, binding->reads) {
         const Type *type = block;
@@ -47,8 +50,10 @@ void check_reads_given(Arena *arena, const Binding *binding, const Type *block, 
     EACH (name, missing)
         text_printf(list, "%s\"%s\"", list->size ? ", " : "", *name);
     if (missing.count)
-        refuse(span, "%s reads %s of %s, and the job gives %s no value; \"*\": 0 gives one to all that are not named", shader, text_string(list), what,
-               missing.count == 1 ? "it" : "them");
+        refuse(
+            span,
+            "%s reads %s of %s, and the job gives %s no value; \"*\": 0 gives one to all that are not named",
+            shader, text_string(list), what, missing.count == 1 ? "it" : "them");
 }
 
 static const uint8_t *pack_push(Arena *scratch, const Step *step) {
@@ -61,7 +66,8 @@ static const uint8_t *pack_push(Arena *scratch, const Step *step) {
         const Json *values = spec->layers[layer];
         if (!values)
             continue;
-        Form form = {.name = "", .type = values->kind == JSON_OBJECT ? push_view(block, values) : type_unwrap(block)};
+        Form form = {.name = "",
+                     .type = values->kind == JSON_OBJECT ? push_view(block, values) : type_unwrap(block)};
         form.name = form.type == block ? "" : form.type->name;
         feed_store(scratch, &(Feed){.kind = FEED_DATA, .json = values}, &form, step->scope, bytes, given);
         span = values->span;
@@ -80,16 +86,26 @@ static void count_groups(const Step *step, uint64_t groups[3]) {
     for (size_t axis = 0; axis < 3; axis++) {
         const Json *count = json_loose_at(spec->counts, axis);
         uint64_t local = step->dispatch.kernel->local_size[axis];
-        groups[axis] = count ? evaluate_whole(count, spec->counts_threads ? "a number of threads" : "a number of workgroups", least, INT64_MAX, step->scope) : 1;
+        groups[axis] =
+            count ? evaluate_whole(count,
+                                   spec->counts_threads ? "a number of threads" : "a number of workgroups",
+                                   least, INT64_MAX, step->scope)
+                  : 1;
         groups[axis] = spec->counts_threads ? ceil_div(groups[axis], local) : groups[axis];
         if (!count)
             continue;
         bool can_split = spec->counts_threads && !spec->draft->module->reads_group_count;
         if (!can_split)
-            check_limit(planner, count->span, spec->counts_threads ? "workgroups in one dispatch, because the shader reads gl_NumWorkGroups" : "workgroups",
+            check_limit(planner, count->span,
+                        spec->counts_threads
+                            ? "workgroups in one dispatch, because the shader reads gl_NumWorkGroups"
+                            : "workgroups",
                         groups[axis], "maxComputeWorkGroupCount", axis);
         if (saturating_mul(groups[axis], local) > (uint64_t)UINT32_MAX + 1)
-            fail(STATUS_DEVICE, count->span, "the job needs %" PRIu64 " workgroups of %" PRIu64 " along %c, but gl_GlobalInvocationID has 32 bits", groups[axis], local, "xyz"[axis]);
+            fail(STATUS_DEVICE, count->span,
+                 "the job needs %" PRIu64 " workgroups of %" PRIu64
+                 " along %c, but gl_GlobalInvocationID has 32 bits",
+                 groups[axis], local, "xyz"[axis]);
     }
 }
 
@@ -110,13 +126,15 @@ static void settle_push(Draft *draft, LaunchSpec *spec) {
     if (!draft->module->push)
         return;
     spec->block = draft_block_type(draft, draft->module->push);
-    check_limit(draft->planner, draft->shader_span, "bytes of push constants", type_extent(spec->block), "maxPushConstantsSize", 0);
+    check_limit(draft->planner, draft->shader_span, "bytes of push constants", type_extent(spec->block),
+                "maxPushConstantsSize", 0);
     const Json *shared = json_get(root, "push_constants");
     // The job's values serve every shader, so those that this one lacks are left out.
     if (json_is(shared, JSON_OBJECT))
         shared = json_filter(arena, shared, is_known, push_view(spec->block, shared));
     const Json *own = draft->json == root ? NULL : json_get(draft->json, "push_constants");
-    bool merges = json_is(shared, JSON_OBJECT) && json_is(own, JSON_OBJECT) && push_view(spec->block, shared) == push_view(spec->block, own);
+    bool merges = json_is(shared, JSON_OBJECT) && json_is(own, JSON_OBJECT) &&
+                  push_view(spec->block, shared) == push_view(spec->block, own);
     spec->layers[0] = merges || (own && own->kind != JSON_OBJECT) ? NULL : shared;
     spec->layers[1] = merges ? json_merge(arena, shared, own) : own;
 }
@@ -126,30 +144,38 @@ static void settle_indirect(Draft *draft, const Json *keys) {
     const Json *offset = json_get(keys, "offset");
     json_check_keys(keys, "an indirect dispatch", KEY_LISTS(WORDS("indirect", "offset")));
     dispatch->indirect = &draft->first->resource;
-    dispatch->indirect_offset = offset ? evaluate_whole(offset, "the offset", 0, MAX_BYTES, draft->step.scope) : 0;
+    dispatch->indirect_offset =
+        offset ? evaluate_whole(offset, "the offset", 0, MAX_BYTES, draft->step.scope) : 0;
     const Form *form = &dispatch->indirect->form;
-    if (form->is_image || dispatch->indirect_offset % 4 || dispatch->indirect_offset + INDIRECT_BYTES > form->bytes)
-        refuse(keys->span, "an indirect dispatch reads three uints from a buffer, at an offset that is a multiple of 4; \"%s\" has %" PRIu64 " bytes", form->name, form->bytes);
+    if (form->is_image || dispatch->indirect_offset % 4 ||
+        dispatch->indirect_offset + INDIRECT_BYTES > form->bytes)
+        refuse(keys->span,
+               "an indirect dispatch reads three uints from a buffer, at an offset that is a multiple of 4; "
+               "\"%s\" has %" PRIu64 " bytes",
+               form->name, form->bytes);
 }
 
 void settle_launch(Draft *draft) {
     Step *step = &draft->step;
     const Json *keys = dispatch_key(draft, "dispatch");
     if (!keys)
-        refuse(draft->json->span, "\"dispatch\" is missing: give {\"threads\": N}, or a number of workgroups");
+        refuse(draft->json->span,
+               "\"dispatch\" is missing: give {\"threads\": N}, or a number of workgroups");
     LaunchSpec *spec = NEW(draft->planner->arena, LaunchSpec);
     *spec = (LaunchSpec){.draft = draft, .counts = keys, .counts_threads = keys->kind == JSON_OBJECT};
     step->dispatch.spec = spec;
     if (json_get(keys, "indirect")) {
         settle_indirect(draft, keys);
     } else {
-        json_check_keys(spec->counts_threads ? keys : NULL, "\"dispatch\"", KEY_LISTS(WORDS("threads", "indirect")));
+        json_check_keys(spec->counts_threads ? keys : NULL, "\"dispatch\"",
+                        KEY_LISTS(WORDS("threads", "indirect")));
         spec->counts = spec->counts_threads ? json_get(keys, "threads") : keys;
         if (json_loose_count(spec->counts) < 1 || json_loose_count(spec->counts) > 3)
             refuse(keys->span, "\"dispatch\" takes one to three numbers of workgroups, or of \"threads\"");
     }
     settle_push(draft, spec);
-    step->varies = depends_on_index(draft, keys) || depends_on_index(draft, spec->layers[0]) || depends_on_index(draft, spec->layers[1]);
+    step->varies = depends_on_index(draft, keys) || depends_on_index(draft, spec->layers[0]) ||
+                   depends_on_index(draft, spec->layers[1]);
     if (!step->varies)
         step->dispatch.launch = step_launch(draft->planner->arena, step);
 }

@@ -3,13 +3,15 @@
 
 #include <inttypes.h>
 
-void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit, size_t axis) {
+void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
+                 size_t axis) {
     const DeviceInfo *device = planner_device(planner);
     const Property *property = device_property(device, limit);
     if (!property || needed <= property->values[axis].bits)
         return;
-    fail(STATUS_DEVICE, span, "the job needs %" PRIu64 " %s, but %s%s is %" PRIu64 " on %s", needed, what, limit,
-         property->count > 1 ? arena_printf(planner->arena, "[%zu]", axis) : "", property->values[axis].bits, device->name);
+    fail(STATUS_DEVICE, span, "the job needs %" PRIu64 " %s, but %s%s is %" PRIu64 " on %s", needed, what,
+         limit, property->count > 1 ? arena_printf(planner->arena, "[%zu]", axis) : "",
+         property->values[axis].bits, device->name);
 }
 
 static void check_descriptor_counts(Draft *draft, const Kernel *kernel) {
@@ -19,16 +21,21 @@ static void check_descriptor_counts(Draft *draft, const Kernel *kernel) {
     } limits[] = {
         {"maxPerStageDescriptorStorageBuffers", "storage buffers", 1 << DESCRIPTOR_STORAGE_BUFFER},
         {"maxPerStageDescriptorUniformBuffers", "uniform buffers", 1 << DESCRIPTOR_UNIFORM_BUFFER},
-        {"maxPerStageDescriptorStorageImages", "storage images", 1 << DESCRIPTOR_STORAGE_IMAGE | 1 << DESCRIPTOR_STORAGE_TEXELS},
-        {"maxPerStageDescriptorSampledImages", "sampled images", 1 << DESCRIPTOR_SAMPLED_IMAGE | 1 << DESCRIPTOR_COMBINED_SAMPLER | 1 << DESCRIPTOR_UNIFORM_TEXELS},
-        {"maxPerStageDescriptorSamplers", "samplers", 1 << DESCRIPTOR_SAMPLER | 1 << DESCRIPTOR_COMBINED_SAMPLER},
+        {"maxPerStageDescriptorStorageImages", "storage images",
+         1 << DESCRIPTOR_STORAGE_IMAGE | 1 << DESCRIPTOR_STORAGE_TEXELS},
+        {"maxPerStageDescriptorSampledImages", "sampled images",
+         1 << DESCRIPTOR_SAMPLED_IMAGE | 1 << DESCRIPTOR_COMBINED_SAMPLER | 1 << DESCRIPTOR_UNIFORM_TEXELS},
+        {"maxPerStageDescriptorSamplers", "samplers",
+         1 << DESCRIPTOR_SAMPLER | 1 << DESCRIPTOR_COMBINED_SAMPLER},
         {"maxPerStageResources", "descriptors", (1 << DESCRIPTOR_SAMPLER) - 1},
     };
     for (size_t index = 0; index < COUNT_OF(limits); index++) {
         uint64_t count = 0;
         EACH (slot, kernel->slots)
             count += limits[index].kinds >> slot->kind & 1 ? slot->count : 0;
-        const char *what = index == 0 && kernel->guarded ? "storage buffers, one of them to watch this driver's loops" : limits[index].what;
+        const char *what = index == 0 && kernel->guarded
+                               ? "storage buffers, one of them to watch this driver's loops"
+                               : limits[index].what;
         check_limit(draft->planner, draft->shader_span, what, count, limits[index].limit, 0);
     }
 }
@@ -40,34 +47,49 @@ void check_kernel_limits(Draft *draft, const Kernel *kernel) {
     device_check_module(planner->arena, device, kernel->module, span, &planner->plan->extensions);
     uint64_t invocations = 1;
     for (size_t axis = 0; axis < 3; axis++) {
-        check_limit(planner, span, "invocations along one axis of a workgroup", kernel->local_size[axis], "maxComputeWorkGroupSize", axis);
+        check_limit(planner, span, "invocations along one axis of a workgroup", kernel->local_size[axis],
+                    "maxComputeWorkGroupSize", axis);
         invocations = saturating_mul(invocations, kernel->local_size[axis]);
     }
-    check_limit(planner, span, "invocations in a workgroup", invocations, "maxComputeWorkGroupInvocations", 0);
+    check_limit(planner, span, "invocations in a workgroup", invocations, "maxComputeWorkGroupInvocations",
+                0);
     if (kernel->subgroup_size)
-        check_limit(planner, span, "subgroups in a workgroup", ceil_div(invocations, kernel->subgroup_size), "maxComputeWorkgroupSubgroups", 0);
+        check_limit(planner, span, "subgroups in a workgroup", ceil_div(invocations, kernel->subgroup_size),
+                    "maxComputeWorkgroupSubgroups", 0);
     Specialisation constants = draft_constants(draft);
-    check_limit(planner, span, "bytes of shared memory", module_shared_bytes(planner->arena, kernel->module, &constants), "maxComputeSharedMemorySize", 0);
+    check_limit(planner, span, "bytes of shared memory",
+                module_shared_bytes(planner->arena, kernel->module, &constants), "maxComputeSharedMemorySize",
+                0);
     check_limit(planner, span, "descriptor sets", kernel->sets, "maxBoundDescriptorSets", 0);
     check_descriptor_counts(draft, kernel);
 }
 
 void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUse use) {
-    static const char *const purposes[] = {"as a sampled image", "with linear filtering", "as a storage image", "for reading with no format declared",
-                                           "for writing with no format declared", "as an image", "in a uniform texel buffer", "in a storage texel buffer"};
+    static const char *const purposes[] = {"as a sampled image",
+                                           "with linear filtering",
+                                           "as a storage image",
+                                           "for reading with no format declared",
+                                           "for writing with no format declared",
+                                           "as an image",
+                                           "in a uniform texel buffer",
+                                           "in a storage texel buffer"};
     const DeviceSource *source = &planner->request->device;
     const DeviceInfo *device = source->describe(source->context, true);
     if (!device_format_allows(device, entry->resource.format, use))
-        fail(STATUS_DEVICE, span, "\"%s\" needs the format %s %s, which %s does not offer", entry->name, entry->resource.format->name, purposes[use], device->name);
+        fail(STATUS_DEVICE, span, "\"%s\" needs the format %s %s, which %s does not offer", entry->name,
+             entry->resource.format->name, purposes[use], device->name);
 }
 
 static void check_image_limits(Planner *planner, const Entry *entry) {
-    static const char *const limits[] = {"maxImageDimension1D", "maxImageDimension2D", "maxImageDimension3D", "maxImageDimension2D"};
+    static const char *const limits[] = {"maxImageDimension1D", "maxImageDimension2D", "maxImageDimension3D",
+                                         "maxImageDimension2D"};
     const ImageLayout *image = &entry->resource.image;
     Extent extent = image->extent;
     uint64_t side = MAX(MAX(extent.width, extent.height), extent.depth);
-    check_limit(planner, entry->resource.span, "texels along one side of an image", side, limits[image->shape.dim], 0);
-    check_limit(planner, entry->resource.span, "texels along one side of a cube", image->is_cube ? side : 0, "maxImageDimensionCube", 0);
+    check_limit(planner, entry->resource.span, "texels along one side of an image", side,
+                limits[image->shape.dim], 0);
+    check_limit(planner, entry->resource.span, "texels along one side of a cube", image->is_cube ? side : 0,
+                "maxImageDimensionCube", 0);
     check_limit(planner, entry->resource.span, "layers", extent.layers, "maxImageArrayLayers", 0);
     check_format_use(planner, entry->resource.span, entry, FORMAT_TRANSFER);
 }
@@ -81,12 +103,16 @@ void check_resource_limits(Planner *planner) {
         if (resource->form.is_image)
             check_image_limits(planner, entry_of(resource));
         if (resource->addressed && !device_has(device, "bufferDeviceAddress"))
-            fail(STATUS_DEVICE, resource->span, "the address of \"%s\" needs bufferDeviceAddress, which %s does not have", resource->form.name, device->name);
+            fail(STATUS_DEVICE, resource->span,
+                 "the address of \"%s\" needs bufferDeviceAddress, which %s does not have",
+                 resource->form.name, device->name);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxMemoryAllocationSize", 0);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxBufferSize", 0);
         // An image's texels pass through a buffer of their own.
         total = saturating_add(total, resource->form.is_image ? 2 * bytes : bytes);
         if (device_memory(device) && total > device_memory(device))
-            fail(STATUS_DEVICE, resource->span, "with \"%s\" the job needs %" PRIu64 " bytes of device memory, but %s has %" PRIu64, resource->form.name, total, device->name, device_memory(device));
+            fail(STATUS_DEVICE, resource->span,
+                 "with \"%s\" the job needs %" PRIu64 " bytes of device memory, but %s has %" PRIu64,
+                 resource->form.name, total, device->name, device_memory(device));
     }
 }

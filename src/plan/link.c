@@ -19,7 +19,8 @@ static const char *define_value(const Draft *draft, const Json *value) {
 static void add_defines(const Draft *draft, ShaderRequest *request) {
     Planner *planner = draft->planner;
     const Settings *overrides = &planner->request->overrides->defines;
-    const Json *defines = json_merge(planner->arena, json_get(planner->job->root, "defines"), json_get(draft->json, "defines"));
+    const Json *defines =
+        json_merge(planner->arena, json_get(planner->job->root, "defines"), json_get(draft->json, "defines"));
     JSON_EACH (define, defines) {
         if (!identifier_length(define->key))
             refuse(define->key_span, "\"%s\" is not a name that can be defined", define->key);
@@ -38,11 +39,15 @@ static const char *path_in_job(const Draft *draft, const Json *path) {
 
 static ShaderRequest request_of(const Draft *draft) {
     Planner *planner = draft->planner;
-    const Json *owner = json_get(draft->json, "shader") || json_get(draft->json, "source") ? draft->json : planner->job->root;
+    const Json *owner =
+        json_get(draft->json, "shader") || json_get(draft->json, "source") ? draft->json : planner->job->root;
     const Json *path = json_get(owner, "shader");
-    ShaderRequest request = {.source = json_get(owner, "source"), .folder = planner->job->folder, .entry = json_string(dispatch_key(draft, "entry")),
+    ShaderRequest request = {.source = json_get(owner, "source"),
+                             .folder = planner->job->folder,
+                             .entry = json_string(dispatch_key(draft, "entry")),
                              .vulkan_minor = vulkan_minor_of(dispatch_key(draft, "target")),
-                             .optimize = json_bool(dispatch_key(draft, "optimize")), .debug_info = planner->request->debug_info};
+                             .optimize = json_bool(dispatch_key(draft, "optimize")),
+                             .debug_info = planner->request->debug_info};
     if (!path && !request.source)
         refuse(draft->json->span, "there is no shader to run here; give \"shader\" or \"source\"");
     request.path = path ? path_in_job(draft, path) : NULL;
@@ -103,7 +108,8 @@ static bool has_best_claim(const Module *module, const Link *link, const char *n
     for (int kind = 0; kind < BINDING_NAMES; kind++) {
         bool claimed = false;
         EACH (binding, module->bindings) {
-            if (same_string(binding->names[kind], name) && binding >= link->first && binding < link->first + link->count)
+            if (same_string(binding->names[kind], name) && binding >= link->first &&
+                binding < link->first + link->count)
                 return true;
             claimed |= same_string(binding->names[kind], name);
         }
@@ -116,10 +122,13 @@ static bool has_best_claim(const Module *module, const Link *link, const char *n
 static const Json *bind_entry(Draft *draft, const Link *link, const Json *bind) {
     const Json *found = NULL;
     JSON_EACH (entry, bind) {
-        if (!is_number_of(link, entry->key) && !(declaration_named(link, entry->key) && has_best_claim(draft->module, link, entry->key)))
+        if (!is_number_of(link, entry->key) &&
+            !(declaration_named(link, entry->key) && has_best_claim(draft->module, link, entry->key)))
             continue;
-        if (found && !(found->kind == JSON_STRING && entry->kind == JSON_STRING && same_string(found->text, entry->text)))
-            refuse(entry->key_span, "\"%s\" and \"%s\" are the same descriptor of %s", found->key, entry->key, draft->module->name);
+        if (found && !(found->kind == JSON_STRING && entry->kind == JSON_STRING &&
+                       same_string(found->text, entry->text)))
+            refuse(entry->key_span, "\"%s\" and \"%s\" are the same descriptor of %s", found->key, entry->key,
+                   draft->module->name);
         mark_served(draft->planner, entry);
         found = found ? found : entry;
     }
@@ -133,7 +142,9 @@ static Choice choice_of(Planner *planner, const Json *json) {
         return (Choice){entry_named(planner, json), NULL, json->span};
     const Json *buffer = json_get(json, "buffer");
     const Json *name = buffer ? buffer : json_get(json, "image");
-    json_check_keys(json, "a binding", buffer ? KEY_LISTS(WORDS("buffer", "offset", "bytes")) : KEY_LISTS(WORDS("image", "sampler", "mip", "buffer")));
+    json_check_keys(json, "a binding",
+                    buffer ? KEY_LISTS(WORDS("buffer", "offset", "bytes"))
+                           : KEY_LISTS(WORDS("image", "sampler", "mip", "buffer")));
     name = name ? name : json_get(json, "sampler");
     if (!name)
         refuse(json->span, "a binding names a \"buffer\", an \"image\" or a \"sampler\"");
@@ -149,8 +160,9 @@ static Entry *entry_by_name(Draft *draft, const Link *link) {
             entry = entry && has_best_claim(draft->module, link, entry->name) ? entry : NULL;
         }
         if (found && entry && entry != found)
-            refuse(entry->resource.span, "\"%s\" and \"%s\" share binding %" PRIu32 " in %s, so only one of them can be a resource", found->name, entry->name,
-                   binding->binding, draft->module->name);
+            refuse(entry->resource.span,
+                   "\"%s\" and \"%s\" share binding %" PRIu32 " in %s, so only one of them can be a resource",
+                   found->name, entry->name, binding->binding, draft->module->name);
         found = entry ? entry : found;
     }
     return found;
@@ -191,14 +203,16 @@ static void check_kind(const Draft *draft, const Binding *binding, const Choice 
     is = entry->is_sampler ? "samplers" : is;
     wanted = binding->kind == DESCRIPTOR_SAMPLER ? "samplers" : wanted;
     if (!same_string(is, wanted))
-        refuse(choice->span, "\"%s\" in %s is a %s, so \"%s\" belongs under \"%s\", not \"%s\"", binding->label, draft->module->name,
-               descriptor_kind_name(binding->kind), entry->name, wanted, is);
+        refuse(choice->span, "\"%s\" in %s is a %s, so \"%s\" belongs under \"%s\", not \"%s\"",
+               binding->label, draft->module->name, descriptor_kind_name(binding->kind), entry->name, wanted,
+               is);
 }
 
 static Use use_of(Draft *draft, const Link *link) {
     Use use = {.draft = draft, .binding = link->named ? link->named : link->primary, .is_used = link->used};
     for (const Binding *other = link->first; !link->named && other < link->first + link->count; other++)
-        if (other->used && other->block && use.binding->block && !type_same_layout(other->block, use.binding->block))
+        if (other->used && other->block && use.binding->block &&
+            !type_same_layout(other->block, use.binding->block))
             use = (Use){draft, use.binding, link->used, link->first, link->count};
     return use;
 }
@@ -222,11 +236,15 @@ static void note_uses(Draft *draft, Link *link) {
 static Link link_at(const Draft *draft, const Binding *first) {
     const Module *module = draft->module;
     Link link = {.first = first, .primary = first};
-    for (const Binding *next = first; next < module->bindings.items + module->bindings.count && next->set == first->set && next->binding == first->binding; next++) {
+    for (const Binding *next = first; next < module->bindings.items + module->bindings.count &&
+                                      next->set == first->set && next->binding == first->binding;
+         next++) {
         link.count++;
         if (next->used && link.used && next->kind != link.primary->kind)
-            refuse(draft->shader_span, "\"%s\" and \"%s\" share binding %" PRIu32 " in %s, but one is a %s and the other a %s", link.primary->label, next->label,
-                   next->binding, module->name, descriptor_kind_name(link.primary->kind), descriptor_kind_name(next->kind));
+            refuse(draft->shader_span,
+                   "\"%s\" and \"%s\" share binding %" PRIu32 " in %s, but one is a %s and the other a %s",
+                   link.primary->label, next->label, next->binding, module->name,
+                   descriptor_kind_name(link.primary->kind), descriptor_kind_name(next->kind));
         link.primary = next->used && !link.used ? next : link.primary;
         link.used |= next->used;
         link.may_write |= next->may_write;
@@ -241,20 +259,26 @@ static void suggest_keys(const Draft *draft, const char *group, Suggestion *sugg
             suggest(suggestion, binding->label);
     if (same_string(group, "spec_constants"))
         EACH (constant, module->constants)
-            suggest(suggestion, constant->name ? constant->name : arena_printf(draft->planner->arena, "%" PRIu32, constant->id));
-    const Type *block = same_string(group, "push_constants") && module->push ? push_view(module->push->block, NULL) : NULL;
+            suggest(suggestion, constant->name
+                                    ? constant->name
+                                    : arena_printf(draft->planner->arena, "%" PRIu32, constant->id));
+    const Type *block =
+        same_string(group, "push_constants") && module->push ? push_view(module->push->block, NULL) : NULL;
     for (uint64_t index = 0; block && index < block->count; index++)
         suggest(suggestion, block->members[index].name);
 }
 
 // `only` is the one step whose keys these are, or null for the job's.
 static void check_keys_served(Planner *planner, const Json *owner, const Draft *only) {
-    static const char *const groups[][2] = {{"bind", "descriptor"}, {"spec_constants", "specialisation constant"}, {"push_constants", "push constant"}};
+    static const char *const groups[][2] = {{"bind", "descriptor"},
+                                            {"spec_constants", "specialisation constant"},
+                                            {"push_constants", "push constant"}};
     for (size_t group = 0; group < COUNT_OF(groups); group++) {
         const Json *values = json_get(owner, groups[group][0]);
         for (size_t index = 0; values && index < (values->kind == JSON_OBJECT ? values->count : 1); index++) {
             const Json *key = values->kind == JSON_OBJECT ? json_at(values, index) : values;
-            if (is_served(planner, key) || same_string(key->key, "*") || (key == values && values->kind == JSON_ARRAY && !values->count))
+            if (is_served(planner, key) || same_string(key->key, "*") ||
+                (key == values && values->kind == JSON_ARRAY && !values->count))
                 continue;
             Suggestion suggestion = {.word = key->key};
             const Module *last = NULL;
@@ -267,7 +291,8 @@ static void check_keys_served(Planner *planner, const Json *owner, const Draft *
                 }
             if (key == values)
                 refuse(key->key_span, "there are no push constants in %s", where);
-            refuse(key->key_span, "%s \"%s\" is not in %s%s", groups[group][1], key->key, where, suggestion_phrase(&suggestion));
+            refuse(key->key_span, "%s \"%s\" is not in %s%s", groups[group][1], key->key, where,
+                   suggestion_phrase(&suggestion));
         }
     }
 }
@@ -318,8 +343,11 @@ void check_links(Draft *draft) {
         Suggestion suggestion = {.word = binding->label};
         EACH (entry, draft->planner->entries)
             suggest(&suggestion, (*entry)->referred ? NULL : (*entry)->name);
-        refuse(draft->shader_span, "%s uses the %s \"%s\" (set %" PRIu32 ", binding %" PRIu32 "), and the job has nothing for it; add a resource of that name, or \"bind\" one%s%s%s",
-               draft->module->name, descriptor_kind_name(binding->kind), binding->label, binding->set, binding->binding,
-               suggestion.best ? "; is \"" : "", suggestion.best ? suggestion.best : "", suggestion.best ? "\" meant to be it?" : "");
+        refuse(draft->shader_span,
+               "%s uses the %s \"%s\" (set %" PRIu32 ", binding %" PRIu32
+               "), and the job has nothing for it; add a resource of that name, or \"bind\" one%s%s%s",
+               draft->module->name, descriptor_kind_name(binding->kind), binding->label, binding->set,
+               binding->binding, suggestion.best ? "; is \"" : "", suggestion.best ? suggestion.best : "",
+               suggestion.best ? "\" meant to be it?" : "");
     }
 }

@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-static const char *const properties[] = {"count", "bytes", "address", "width", "height", "depth", "layers", "shape", NULL};
+static const char *const properties[] = {"count", "bytes",  "address", "width", "height",
+                                         "depth", "layers", "shape",   NULL};
 enum { COUNT, BYTES, ADDRESS, WIDTH, HEIGHT, DEPTH, LAYERS, SHAPE };
 
 static uint64_t count_of(Planner *planner, Entry *entry, Span span) {
@@ -40,16 +41,19 @@ static uint64_t axis_of(const Entry *entry, const Query *query, int property) {
         return from_end < shape.rank ? shape.dims[shape.rank - 1 - from_end] : 1;
     }
     if (query->axis >= shape.rank)
-        refuse(query->span, "the shape of \"%s\" has %zu ax%cs, so there is no axis %" PRIu64, entry->name, shape.rank, shape.rank == 1 ? 'i' : 'e', query->axis);
+        refuse(query->span, "the shape of \"%s\" has %zu ax%cs, so there is no axis %" PRIu64, entry->name,
+               shape.rank, shape.rank == 1 ? 'i' : 'e', query->axis);
     return shape.dims[query->axis];
 }
 
 static uint64_t property_of(Planner *planner, Entry *entry, const Query *query) {
     int property = word_index(properties, query->property);
     if (property < 0)
-        refuse(query->span, "a resource has no property \"%s\"%s", query->property, suggestion_among(&(Suggestion){.word = query->property}, properties));
+        refuse(query->span, "a resource has no property \"%s\"%s", query->property,
+               suggestion_among(&(Suggestion){.word = query->property}, properties));
     if (query->has_axis != (property == SHAPE))
-        refuse(query->span, "%s.%s takes %s", entry->name, query->property, query->has_axis ? "no axis" : "an axis, as in shape[0]");
+        refuse(query->span, "%s.%s takes %s", entry->name, query->property,
+               query->has_axis ? "no axis" : "an axis, as in shape[0]");
     if (property == COUNT)
         return count_of(planner, entry, query->span);
     if (property == ADDRESS && entry->resource.form.is_image)
@@ -73,7 +77,10 @@ static bool look_up_resource(void *context, const Query *query, Answer *answer) 
     if (entry->is_sampler)
         refuse(query->span, "\"%s\" is a sampler, which holds no values", entry->name);
     if (query->ask == ASK_VALUE)
-        refuse(query->span, query->has_axis ? "the values of \"%s\" can be read only in \"fill\"" : "\"%s\" is a resource; its length is its .count", entry->name);
+        refuse(query->span,
+               query->has_axis ? "the values of \"%s\" can be read only in \"fill\""
+                               : "\"%s\" is a resource; its length is its .count",
+               entry->name);
     if (query->ask == ASK_PROPERTY) {
         answer->value = number_integer(property_of(planner, entry, query));
         return true;
@@ -89,14 +96,19 @@ Scope resource_scope(Planner *planner, const Scope *parameters) {
 
 static bool refuse_written(void *context, const Query *query, Answer *answer) {
     (void)answer;
-    const Entry *entry = query->ask == ASK_CONTENTS ? map_find(&((Planner *)context)->by_name, query->name) : NULL;
+    const Entry *entry =
+        query->ask == ASK_CONTENTS ? map_find(&((Planner *)context)->by_name, query->name) : NULL;
     if (entry && entry->resource.written)
-        refuse(query->span, "a write step cannot read \"%s\", which a step may write: it would see the first values, not the present ones; use a copy step or a shader", entry->name);
+        refuse(query->span,
+               "a write step cannot read \"%s\", which a step may write: it would see the first values, not "
+               "the present ones; use a copy step or a shader",
+               entry->name);
     return false;
 }
 
 const Scope *write_step_scope(Planner *planner, const Scope *outer) {
-    return arena_copy(planner->arena, &(Scope){.lookup = refuse_written, .context = planner, .outer = outer}, sizeof(Scope));
+    return arena_copy(planner->arena, &(Scope){.lookup = refuse_written, .context = planner, .outer = outer},
+                      sizeof(Scope));
 }
 
 typedef struct {
@@ -119,7 +131,8 @@ const char *turn_of(Arena *arena, const Scope *scope) {
     for (; scope; scope = scope->outer) {
         const Index *index = scope->context;
         if (scope->lookup == look_up_index)
-            turn = arena_printf(arena, "%s is %" PRIu64 "%s%s", index->name, *index->value, *turn ? " and " : ": ", turn);
+            turn = arena_printf(arena, "%s is %" PRIu64 "%s%s", index->name, *index->value,
+                                *turn ? " and " : ": ", turn);
     }
     return *turn ? arena_printf(arena, "when %s", turn) : "";
 }
@@ -128,11 +141,15 @@ const Scope *index_scope(Planner *planner, const Json *name, const uint64_t *val
     if (!name)
         return outer;
     const char *text = json_string(name);
-    bool is_taken = same_string(text, "i") || map_find(&planner->by_name, text) || job_declares(planner->job, text);
+    bool is_taken =
+        same_string(text, "i") || map_find(&planner->by_name, text) || job_declares(planner->job, text);
     for (const Scope *scope = outer; scope; scope = scope->outer)
-        is_taken |= scope->lookup == look_up_index && same_string(((const Index *)scope->context)->name, text);
+        is_taken |=
+            scope->lookup == look_up_index && same_string(((const Index *)scope->context)->name, text);
     if (is_taken || !is_identifier(text))
-        refuse(name->span, "\"%s\" cannot be this loop's index: %s", text, is_taken ? "the name already has a meaning" : "it is not an identifier");
+        refuse(name->span, "\"%s\" cannot be this loop's index: %s", text,
+               is_taken ? "the name already has a meaning" : "it is not an identifier");
     Index *index = arena_copy(planner->arena, &(Index){text, value}, sizeof(Index));
-    return arena_copy(planner->arena, &(Scope){.lookup = look_up_index, .context = index, .outer = outer}, sizeof(Scope));
+    return arena_copy(planner->arena, &(Scope){.lookup = look_up_index, .context = index, .outer = outer},
+                      sizeof(Scope));
 }

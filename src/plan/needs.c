@@ -29,7 +29,8 @@ static const char *const limit_names[] = {
 
 static bool is_open(const DeviceInfo *device, const Way *way) {
     return device->minor >= way->minor && (!way->feature || device_has(device, way->feature)) &&
-           (!way->extension || device_has_extension(device, way->extension)) && (!way->property || (device_limit(device, way->property, 0) & way->mask));
+           (!way->extension || device_has_extension(device, way->extension)) &&
+           (!way->property || (device_limit(device, way->property, 0) & way->mask));
 }
 
 static bool asks_for(const Module *module, const Need *need) {
@@ -53,11 +54,13 @@ static const char *describe(Arena *arena, const Need *need) {
     return description;
 }
 
-static _Noreturn void refuse_lack(const DeviceInfo *device, const Module *module, Span span, const char *what) {
+static _Noreturn void refuse_lack(const DeviceInfo *device, const Module *module, Span span,
+                                  const char *what) {
     fail(STATUS_DEVICE, span, "%s needs %s, which %s does not have", module->name, what, device->name);
 }
 
-void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span, Strings *extensions) {
+void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span,
+                         Strings *extensions) {
     if (device->minor < module->vulkan_minor)
         refuse_lack(device, module, span, arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor));
     EACH (feature, module->features)
@@ -85,7 +88,8 @@ Strings module_needs(Arena *arena, const Module *module) {
     for (const Need *need = needs; need < needs + COUNT_OF(needs); need++) {
         const char *description = asks_for(module, need) ? describe(arena, need) : NULL;
         // For atomics the module's own features say which of the ways it takes.
-        if (description && !(need->ways->feature && strstr(need->ways->feature, "Atomic") && need->way_count > 1))
+        if (description &&
+            !(need->ways->feature && strstr(need->ways->feature, "Atomic") && need->way_count > 1))
             strings_add_once(arena, &all, description);
     }
     return all;
@@ -94,7 +98,8 @@ Strings module_needs(Arena *arena, const Module *module) {
 bool feature_serves_shaders(const char *feature) {
     for (const Need *need = needs; need < needs + COUNT_OF(needs); need++)
         for (size_t index = 0; index < need->way_count; index++)
-            if (need->ways[index].feature && *need->ways[index].feature == *feature && same_string(need->ways[index].feature, feature))
+            if (need->ways[index].feature && *need->ways[index].feature == *feature &&
+                same_string(need->ways[index].feature, feature))
                 return true;
     return false;
 }
@@ -114,19 +119,24 @@ static bool look_up_property(void *context, const Query *query, Answer *answer) 
     }
     const Property *property = device_property(condition->device, query->name);
     const Extension *extension = extension_named(query->name);
-    if (query->ask != ASK_VALUE || (!property && !extension && word_index(feature_names, query->name) < 0 && word_index(limit_names, query->name) < 0))
+    if (query->ask != ASK_VALUE || (!property && !extension && word_index(feature_names, query->name) < 0 &&
+                                    word_index(limit_names, query->name) < 0))
         return false;
     if (property && (query->has_axis ? query->axis >= property->count : property->count > 1))
-        refuse(query->span, "%s has %zu value%s", query->name, property->count, property->count > 1 ? "s; choose one, as in [0]" : "");
-    bool is_core = extension && extension->promoted_minor && extension->promoted_minor <= condition->device->minor;
+        refuse(query->span, "%s has %zu value%s", query->name, property->count,
+               property->count > 1 ? "s; choose one, as in [0]" : "");
+    bool is_core =
+        extension && extension->promoted_minor && extension->promoted_minor <= condition->device->minor;
     answer->value = property ? property->values[query->axis] : number_integer(is_core);
     if (property && !property->is_boolean)
-        text_printf(condition->seen, "%s%s is %s", condition->seen->size ? ", " : ": there, ", query->name, number_text(answer->value, SCALAR_F32).text);
+        text_printf(condition->seen, "%s%s is %s", condition->seen->size ? ", " : ": there, ", query->name,
+                    number_text(answer->value, SCALAR_F32).text);
     return true;
 }
 
 // Every entry is evaluated before any can skip the job, so that a misspelt one never hides.
-void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires, const Scope *parameters) {
+void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires,
+                           const Scope *parameters) {
     const Json *unmet = NULL;
     const char *seen = "";
     for (size_t index = 0; index < json_loose_count(requires); index++) {

@@ -15,7 +15,8 @@ static void choose_outputs(Planner *planner) {
         any |= output != NULL;
     }
     EACH (output, overrides->outputs) {
-        Resource *resource = &resource_named(planner, json_string_of(planner->arena, output->name, NOWHERE))->resource;
+        Resource *resource =
+            &resource_named(planner, json_string_of(planner->arena, output->name, NOWHERE))->resource;
         if (resource->output.path)
             refuse(NOWHERE, "\"%s\" is given two destinations, and can have one", output->name);
         set_output(resource, source_location(planner->arena, output->value, "", NOWHERE));
@@ -32,20 +33,25 @@ static void check_destination(Planner *planner, Resource *resource, Map *taken) 
     output->path = path_is_stdout(identity) ? "-" : output->path;
     output_check(&resource->form, *output);
     if (same_string(identity, path_identity(planner->arena, planner->job->name)))
-        refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->form.name, output->path);
+        refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->form.name,
+               output->path);
     const Resource *rival = map_find(taken, identity);
     map_set(planner->arena, taken, identity, resource);
     if (!rival || same_string(identity, "/dev/null"))
         return;
     if (!path_is_stdout(identity))
-        refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->form.name, resource->form.name, output->path);
+        refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->form.name,
+               resource->form.name, output->path);
     if (rival->output.format != FORMAT_JSON || output->format != FORMAT_JSON)
-        refuse(output->span, "\"%s\" and \"%s\" both go to standard output, which only JSON can share; send one to a file", rival->form.name, resource->form.name);
+        refuse(output->span,
+               "\"%s\" and \"%s\" both go to standard output, which only JSON can share; send one to a file",
+               rival->form.name, resource->form.name);
 }
 
 void settle_outputs(Planner *planner) {
     if (planner->request->overrides->stream && !planner->plan->streamed)
-        refuse(NOWHERE, "--stream needs a resource that reads standard input: give one \"file\": \"raw:-\", or use -i NAME=raw:-");
+        refuse(NOWHERE, "--stream needs a resource that reads standard input: give one \"file\": \"raw:-\", "
+                        "or use -i NAME=raw:-");
     choose_outputs(planner);
     Map taken = {0};
     EACH (resource, planner->plan->resources) {

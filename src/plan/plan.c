@@ -12,7 +12,8 @@ Planner *planner_new(Arena *arena, const PlanRequest *request) {
     planner->plan = NEW(arena, Plan);
     planner->plan->job = request->job;
     planner->plan->planner = planner;
-    planner->scope = resource_scope(planner, job_parameters(arena, request->job, &request->overrides->parameters));
+    planner->scope =
+        resource_scope(planner, job_parameters(arena, request->job, &request->overrides->parameters));
     declare_entries(planner);
     return planner;
 }
@@ -36,7 +37,8 @@ static void settle_final_expectations(Planner *planner) {
     EACH (entry, planner->entries) {
         const Json *keys = json_get((*entry)->spec, "expect");
         if (keys && !planner->request->overrides->no_expect)
-            *APPEND(planner->arena, planner->plan->final_expectations) = plan_expectation(planner, *entry, keys, &planner->scope);
+            *APPEND(planner->arena, planner->plan->final_expectations) =
+                plan_expectation(planner, *entry, keys, &planner->scope);
     }
 }
 

@@ -28,17 +28,17 @@ struct Entry {
     const char *input; // from the command line
 
     LIST(Use) uses;
-    LIST(Entry *) relatives; // it is copied, swapped or compared with these, and may take their type
+    LIST(Entry *) relatives;   // it is copied, swapped or compared with these, and may take their type
     LIST(const Json *) writes; // its write steps
-    const Type *target;      // of a reference that receives its address
-    bool holds_groups;       // for an indirect dispatch
-    bool overwritten;        // by a copy, a swap or a write step
+    const Type *target;        // of a reference that receives its address
+    bool holds_groups;         // for an indirect dispatch
+    bool overwritten;          // by a copy, a swap or a write step
 
     Progress typing, sizing, loading;
     const Type *type; // its tail's length still open
     Shape told_shape;
     bool has_feed, is_counting;
-    uint64_t stated; // by `count` or `shape`, once evaluated
+    uint64_t stated;        // by `count` or `shape`, once evaluated
     uint64_t assumed_count; // given out before the type was known; 0 if not
     Blob initial;
 };
@@ -84,6 +84,7 @@ typedef struct Planner {
     LIST(Entry *) entries;
     Map by_name, by_slot;
     LIST(Draft *) drafts;
+    size_t step_count;
     Map modules, kernels, placeholders;
     Map served_keys; // job-level keys that some shader has
     bool drafted;    // every use is known
@@ -164,7 +165,8 @@ void settle_launch(Draft *draft);
 // The push constant block as the keys of `values` see it: its only member's members, or its own.
 const Type *push_view(const Type *block, const Json *values);
 // Refuses a block in which something that the shader reads has no value.
-void check_reads_given(Arena *arena, const Binding *binding, const Type *block, const uint8_t *given, const char *what, const char *shader, Span span);
+void check_reads_given(Arena *arena, const Binding *binding, const Type *block, const uint8_t *given,
+                       const char *what, const char *shader, Span span);
 
 // expect.c
 Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, const Scope *scope);
@@ -173,7 +175,8 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
 void settle_outputs(Planner *planner);
 
 // limits.c
-void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit, size_t axis);
+void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
+                 size_t axis);
 void check_kernel_limits(Draft *draft, const Kernel *kernel);
 void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUse use);
 void check_resource_limits(Planner *planner);

@@ -17,7 +17,8 @@ uint64_t assume_count(Planner *planner, Entry *entry, Span span) {
         draft_steps(planner->sketch);
         infer_targets(planner->sketch);
     }
-    entry->assumed_count = type_count(entry_form(planner->sketch, map_find(&planner->sketch->by_name, entry->name))->type);
+    entry->assumed_count =
+        type_count(entry_form(planner->sketch, map_find(&planner->sketch->by_name, entry->name))->type);
     return entry->assumed_count;
 }
 
@@ -28,6 +29,8 @@ void check_assumed_counts(Planner *planner) {
         const Form *form = &(*entry)->resource.form;
         const Entry *sketched = map_find(&planner->sketch->by_name, (*entry)->name);
         if ((*entry)->assumed_count != type_count(form->type) || form->bytes != sketched->resource.form.bytes)
-            refuse((*entry)->resource.span, "the size of \"%s\" depends on a shader that depends on that size; give it a \"count\"", (*entry)->name);
+            refuse((*entry)->resource.span,
+                   "the size of \"%s\" depends on a shader that depends on that size; give it a \"count\"",
+                   (*entry)->name);
     }
 }

@@ -30,8 +30,9 @@ static bool is_template_of(const Json *text, const char *index) {
 
 // Whether the index decides more than a turn can change by itself: a pipeline, a range, a file or a rule.
 static bool shapes_step(const Json *step, const char *index) {
-    static const char *const fixed[] = {"spec_constants", "local_size", "subgroup_size", "at", "count", "atol", "rtol", "ulp",
-                                        "min", "max", "rmse", "psnr", "allow", NULL};
+    static const char *const fixed[] = {"spec_constants", "local_size", "subgroup_size", "at",  "count",
+                                        "atol",           "rtol",       "ulp",           "min", "max",
+                                        "rmse",           "psnr",       "allow",         NULL};
     bool shapes = json_mentions(json_get(json_get(step, "dispatch"), "offset"), index);
     JSON_EACH (member, step)
         shapes |= word_index(fixed, member->key) >= 0 && json_mentions(member, index);
@@ -41,14 +42,16 @@ static bool shapes_step(const Json *step, const char *index) {
         shapes |= is_template_of(folder, index);
     JSON_EACH (bound, json_get(step, "bind"))
         shapes |= bound->kind >= JSON_ARRAY && json_mentions(bound, index);
-    return shapes || is_template_of(json_get(step, "shader"), index) || is_template_of(json_get(step, "file"), index);
+    return shapes || is_template_of(json_get(step, "shader"), index) ||
+           is_template_of(json_get(step, "file"), index);
 }
 
 static bool must_unroll(const Planner *planner, const Json *loop);
 
 static bool shapes_steps(const Planner *planner, const Json *steps, const char *index) {
     JSON_EACH (step, steps) {
-        if (job_step_kind(step) != STEP_REPEAT ? shapes_step(step, index) : shapes_steps(planner, json_get(step, "steps"), index))
+        if (job_step_kind(step) != STEP_REPEAT ? shapes_step(step, index)
+                                               : shapes_steps(planner, json_get(step, "steps"), index))
             return true;
         if (json_mentions(json_get(step, "repeat"), index) && must_unroll(planner, step))
             return true;
@@ -58,18 +61,18 @@ static bool shapes_steps(const Planner *planner, const Json *steps, const char *
 
 static bool must_unroll(const Planner *planner, const Json *loop) {
     const char *index = json_string(json_get(loop, "index"));
-    return index && (shapes_step(planner->job->root, index) || shapes_steps(planner, json_get(loop, "steps"), index));
+    return index &&
+           (shapes_step(planner->job->root, index) || shapes_steps(planner, json_get(loop, "steps"), index));
 }
 
 static Draft *add_draft(const Context *context, const Json *json, StepKind kind) {
     Planner *planner = context->planner;
-    if (planner->drafts.count == PLAN_MAX_STEPS)
-        refuse(json->span, "the job has more than the limit of %d steps, counting each turn of a loop whose index changes a shader, a binding or a file", PLAN_MAX_STEPS);
     Draft *draft = NEW(planner->arena, Draft);
     draft->planner = planner;
     draft->json = json;
     draft->indices = context->indices;
-    draft->step = (Step){.kind = kind, .index = planner->drafts.count, .span = json->span, .scope = context->scope};
+    draft->step =
+        (Step){.kind = kind, .index = planner->drafts.count, .span = json->span, .scope = context->scope};
     *APPEND(planner->arena, planner->drafts) = draft;
     *APPEND(planner->arena, planner->plan->all_steps) = &draft->step;
     *APPEND(planner->arena, *context->into) = &draft->step;
@@ -84,7 +87,13 @@ static void draft_loop(const Context *context, const Json *json) {
     const Json *index = json_get(json, "index");
     Context inner = *context;
     if (must_unroll(planner, json)) {
-        uint64_t turns = planner->is_sketch ? 1 : evaluate_whole(json_get(json, "repeat"), "the number of turns of a loop whose index changes a shader, a binding or a file", 0, PLAN_MAX_STEPS, context->scope);
+        uint64_t turns =
+            planner->is_sketch
+                ? 1
+                : evaluate_whole(
+                      json_get(json, "repeat"),
+                      "the number of turns of a loop whose index changes a shader, a binding or a file", 0,
+                      PLAN_MAX_STEPS, context->scope);
         for (uint64_t turn = 0; turn < turns; turn++) {
             inner.scope = index_scope(planner, index, arena_copy(arena, &turn, sizeof turn), context->scope);
             draft_list(&inner, json_get(json, "steps"));
@@ -99,7 +108,8 @@ static void draft_loop(const Context *context, const Json *json) {
         *APPEND(arena, *indices) = *outer;
     if (index)
         *APPEND(arena, *indices) = index->text;
-    inner = (Context){planner, index_scope(planner, index, draft->step.turn, context->scope), indices, context->position, &draft->step.body};
+    inner = (Context){planner, index_scope(planner, index, draft->step.turn, context->scope), indices,
+                      context->position, &draft->step.body};
     draft_list(&inner, json_get(json, "steps"));
 }
 
@@ -148,12 +158,14 @@ static const char *draft_transfer(Draft *draft) {
     if (draft->first == draft->second)
         refuse(json->span, "this step names \"%s\" twice", draft->first->name);
     relate(planner, draft->first, draft->second);
-    return arena_printf(planner->arena, draft->step.kind == STEP_COPY ? "copy %s to %s" : "swap %s and %s", draft->first->name, draft->second->name);
+    return arena_printf(planner->arena, draft->step.kind == STEP_COPY ? "copy %s to %s" : "swap %s and %s",
+                        draft->first->name, draft->second->name);
 }
 
 static void draft_step(const Context *context, const Json *json) {
     Arena *arena = context->planner->arena;
-    Draft *draft = add_draft(context, json, json == context->planner->job->root ? STEP_DISPATCH : job_step_kind(json));
+    Draft *draft =
+        add_draft(context, json, json == context->planner->job->root ? STEP_DISPATCH : job_step_kind(json));
     Step *step = &draft->step;
     const Json *name = json_get(json, "name");
     if (step->kind == STEP_DISPATCH) {
@@ -167,14 +179,22 @@ static void draft_step(const Context *context, const Json *json) {
     }
     bool is_bare = !name && draft->is_inline;
     step->label = name ? name->text : step->label;
-    step->title = arena_printf(arena, is_bare ? "step %s" : "step %s (\"%s\")", context->position, step->label);
+    step->title =
+        arena_printf(arena, is_bare ? "step %s" : "step %s (\"%s\")", context->position, step->label);
 }
 
 static void draft_list(const Context *context, const Json *steps) {
     Context own = *context;
+    context->planner->step_count += steps->count;
+    if (context->planner->step_count > PLAN_MAX_STEPS)
+        refuse(steps->span,
+               "the job has more than the limit of %d steps, counting each turn of a loop whose index "
+               "changes a shader, a binding or a file",
+               PLAN_MAX_STEPS);
     for (size_t index = 0; index < steps->count; index++) {
         const Json *json = json_at(steps, index);
-        own.position = arena_printf(context->planner->arena, "%s%s%zu", context->position, *context->position ? "." : "", index + 1);
+        own.position = arena_printf(context->planner->arena, "%s%s%zu", context->position,
+                                    *context->position ? "." : "", index + 1);
         if (job_step_kind(json) == STEP_REPEAT)
             draft_loop(&own, json);
         else
@@ -185,14 +205,16 @@ static void draft_list(const Context *context, const Json *steps) {
 void draft_steps(Planner *planner) {
     const Json *root = planner->job->root;
     const Json *steps = json_get(root, "steps");
-    Context context = {planner, &planner->scope, NEW(planner->arena, Strings), steps ? "" : "1", &planner->plan->steps};
+    Context context = {planner, &planner->scope, NEW(planner->arena, Strings), steps ? "" : "1",
+                       &planner->plan->steps};
     note_mentions(planner, root);
     if (steps)
         draft_list(&context, steps);
     else
         draft_step(&context, root);
     for (size_t index = 0; index < planner->entries.count; index++)
-        note_equals(planner, planner->entries.items[index], json_get(planner->entries.items[index]->spec, "expect"));
+        note_equals(planner, planner->entries.items[index],
+                    json_get(planner->entries.items[index]->spec, "expect"));
     planner->drafted = true;
 }
 
@@ -201,11 +223,15 @@ static void settle_copy(Draft *draft) {
     const Form *from = &draft->first->resource.form;
     const Form *to = &draft->second->resource.form;
     if (from->bytes != to->bytes)
-        refuse(draft->step.span, "\"%s\" has %" PRIu64 " bytes and \"%s\" has %" PRIu64 "; both must have the same size", from->name, from->bytes, to->name, to->bytes);
-    bool reinterprets = draft->step.kind == STEP_COPY && (json_get(draft->first->spec, "type") || json_get(draft->second->spec, "type"));
+        refuse(draft->step.span,
+               "\"%s\" has %" PRIu64 " bytes and \"%s\" has %" PRIu64 "; both must have the same size",
+               from->name, from->bytes, to->name, to->bytes);
+    bool reinterprets = draft->step.kind == STEP_COPY &&
+                        (json_get(draft->first->spec, "type") || json_get(draft->second->spec, "type"));
     if (!reinterprets && !type_same_layout(from->type, to->type))
-        refuse(draft->step.span, "\"%s\" is %s and \"%s\" is %s, and they are laid out differently%s", from->name, type_text(arena, from->type), to->name,
-               type_text(arena, to->type), draft->step.kind == STEP_COPY ? "; to copy the bytes all the same, give one a \"type\"" : "");
+        refuse(draft->step.span, "\"%s\" is %s and \"%s\" is %s, and they are laid out differently%s",
+               from->name, type_text(arena, from->type), to->name, type_text(arena, to->type),
+               draft->step.kind == STEP_COPY ? "; to copy the bytes all the same, give one a \"type\"" : "");
 }
 
 static void settle_swap(Draft *draft) {
@@ -213,11 +239,16 @@ static void settle_swap(Draft *draft) {
     const Resource *b = &draft->second->resource;
     settle_copy(draft);
     if (a->addressed || b->addressed)
-        refuse(draft->step.span, "\"%s\" cannot be swapped, because its address is taken", (a->addressed ? a : b)->form.name);
-    bool same_images = a->format == b->format && a->image.mips == b->image.mips && a->image.shape.dim == b->image.shape.dim &&
+        refuse(draft->step.span, "\"%s\" cannot be swapped, because its address is taken",
+               (a->addressed ? a : b)->form.name);
+    bool same_images = a->format == b->format && a->image.mips == b->image.mips &&
+                       a->image.shape.dim == b->image.shape.dim &&
                        memcmp(&a->image.extent, &b->image.extent, sizeof(Extent)) == 0;
     if (a->form.is_image != b->form.is_image || (a->form.is_image && !same_images))
-        refuse(draft->step.span, "\"%s\" and \"%s\" must be two buffers, or two images of one format, size and number of levels", a->form.name, b->form.name);
+        refuse(
+            draft->step.span,
+            "\"%s\" and \"%s\" must be two buffers, or two images of one format, size and number of levels",
+            a->form.name, b->form.name);
 }
 
 static void settle_write(Draft *draft) {
@@ -228,8 +259,10 @@ static void settle_write(Draft *draft) {
     values->feed = feed_of_keys(planner, draft->json, draft->step.scope, values->form.name);
     values->varies = draft->step.varies = !values->feed.label && depends_on_index(draft, values->feed.json);
     uint64_t count = 0;
-    if (feed_measure(planner->arena, &values->feed, &values->form, true, &count) && count != type_count(values->form.type))
-        refuse(values->feed.span, "this gives %" PRIu64 " elements, but \"%s\" has %" PRIu64, count, values->form.name, type_count(values->form.type));
+    if (feed_measure(planner->arena, &values->feed, &values->form, true, &count) &&
+        count != type_count(values->form.type))
+        refuse(values->feed.span, "this gives %" PRIu64 " elements, but \"%s\" has %" PRIu64, count,
+               values->form.name, type_count(values->form.type));
     feed_check_shape(planner->arena, &values->feed, &values->form);
 }
 
@@ -250,7 +283,8 @@ static void settle_step(Draft *draft) {
         if (draft->planner->request->overrides->no_expect)
             break;
         step->expectation = plan_expectation(draft->planner, draft->first, draft->json, step->scope);
-        step->expectation->values.varies = step->varies = !step->expectation->golden.path && depends_on_index(draft, step->expectation->values.feed.json);
+        step->expectation->values.varies = step->varies =
+            !step->expectation->golden.path && depends_on_index(draft, step->expectation->values.feed.json);
         break;
     case STEP_REPEAT:
         step->varies = depends_on_index(draft, step->turns);
@@ -264,7 +298,8 @@ static void settle_step(Draft *draft) {
 static bool share_image_uses(const Draft *swap) {
     ImageLayout *a = &swap->first->resource.image;
     ImageLayout *b = &swap->second->resource.image;
-    bool changed = a->is_storage != b->is_storage || a->is_sampled != b->is_sampled || a->is_cube != b->is_cube;
+    bool changed =
+        a->is_storage != b->is_storage || a->is_sampled != b->is_sampled || a->is_cube != b->is_cube;
     a->is_storage = b->is_storage = a->is_storage || b->is_storage;
     a->is_sampled = b->is_sampled = a->is_sampled || b->is_sampled;
     a->is_cube = b->is_cube = a->is_cube || b->is_cube;

@@ -1,9 +1,12 @@
-// Where a buffer's type comes from: its own `type`, a block, a reference, or a resource that it is paired with.
+// Where a buffer's type comes from: its own `type`, a block, a reference, or a resource that it is paired
+// with.
 #include "planner.h"
 
 const Type *draft_block_type(Draft *draft, const Binding *binding) {
     Specialisation constants = draft_constants(draft);
-    return draft->planner->is_sketch ? binding->block : module_block_type(draft->planner->arena, draft->module, binding, &constants);
+    return draft->planner->is_sketch
+               ? binding->block
+               : module_block_type(draft->planner->arena, draft->module, binding, &constants);
 }
 
 // By the rules of std430 if the members' offsets follow them, else by those of the scalar layout.
@@ -13,7 +16,9 @@ static uint64_t alignment_of(const Type *type, bool scalar_rules) {
     if (type->role == ROLE_VECTOR && !scalar_rules && type->dense)
         return type->leaf.size * (type->count == 3 ? 4 : type->count);
     if (type->element)
-        return type->stride % alignment_of(type->element, scalar_rules) ? alignment_of(type->element, true) : alignment_of(type->element, scalar_rules);
+        return type->stride % alignment_of(type->element, scalar_rules)
+                   ? alignment_of(type->element, true)
+                   : alignment_of(type->element, scalar_rules);
     uint64_t widest = 1;
     for (uint64_t index = 0; index < type->count; index++) {
         uint64_t alignment = alignment_of(&type->members[index], scalar_rules);
@@ -25,7 +30,8 @@ static uint64_t alignment_of(const Type *type, bool scalar_rules) {
 }
 
 static const Type *array_of(Arena *arena, const Type *element, uint64_t stride) {
-    return type_runtime_array(arena, element, stride ? stride : round_up(type_extent(element), alignment_of(element, false)));
+    return type_runtime_array(arena, element,
+                              stride ? stride : round_up(type_extent(element), alignment_of(element, false)));
 }
 
 typedef struct {
@@ -100,14 +106,16 @@ static const Type *named_type(Planner *planner, const Entry *entry, const Json *
     Search search = find_shader_type(planner, name->text);
     if (!search.found) {
         type_builtin_suggest(&search.suggestion);
-        refuse(name->span, "there is no type \"%s\", built in or in a shader's blocks%s", name->text, suggestion_phrase(&search.suggestion));
+        refuse(name->span, "there is no type \"%s\", built in or in a shader's blocks%s", name->text,
+               suggestion_phrase(&search.suggestion));
     }
     Type *own = arena_copy(arena, search.found, sizeof(Type));
     own->offset = 0;
     own->name = NULL;
     const Type *type = search.is_block ? type_unwrap(own) : own;
     const Json *data = json_get(entry->spec, "data");
-    bool is_single = json_is(data, JSON_OBJECT) || (!data && !states_length(entry) && !has_file(entry) && !json_get(entry->spec, "bytes"));
+    bool is_single = json_is(data, JSON_OBJECT) ||
+                     (!data && !states_length(entry) && !has_file(entry) && !json_get(entry->spec, "bytes"));
     return is_single || (search.is_block && type_tail(type)) ? type : array_of(arena, type, search.stride);
 }
 
@@ -115,8 +123,11 @@ static const Type *named_type(Planner *planner, const Entry *entry, const Json *
 static const Type *target_type(Planner *planner, const Entry *entry) {
     const Type *type = type_unwrap(entry->target);
     const Json *data = json_get(entry->spec, "data");
-    bool lists_several = json_is(data, JSON_ARRAY) && (type->role == ROLE_SCALAR || json_peek(data).kind == (type->role == ROLE_STRUCT ? JSON_OBJECT : JSON_ARRAY));
-    bool is_row = states_length(entry) || has_file(entry) || (lists_several && type->role != ROLE_MATRIX) || entry->target->role != ROLE_STRUCT;
+    bool lists_several = json_is(data, JSON_ARRAY) &&
+                         (type->role == ROLE_SCALAR ||
+                          json_peek(data).kind == (type->role == ROLE_STRUCT ? JSON_OBJECT : JSON_ARRAY));
+    bool is_row = states_length(entry) || has_file(entry) || (lists_several && type->role != ROLE_MATRIX) ||
+                  entry->target->role != ROLE_STRUCT;
     return is_row && !type_tail(type) ? array_of(planner->arena, type, 0) : type;
 }
 
@@ -138,8 +149,11 @@ static _Noreturn void refuse_rivals(Planner *planner, const Entry *entry, const 
     Text *list = text_new(planner->arena);
     for (const Binding *rival = use->rivals; rival < use->rivals + use->rival_count; rival++)
         if (rival->block)
-            text_printf(list, "%s\"%s\" (%s)", list->size ? ", " : "", rival->label, type_text(planner->arena, type_unwrap(rival->block)));
-    refuse(entry->resource.span, "\"%s\" is bound where %s has blocks of different types: %s; name it after one of them, or give it a \"type\"",
+            text_printf(list, "%s\"%s\" (%s)", list->size ? ", " : "", rival->label,
+                        type_text(planner->arena, type_unwrap(rival->block)));
+    refuse(entry->resource.span,
+           "\"%s\" is bound where %s has blocks of different types: %s; name it after one of them, or give "
+           "it a \"type\"",
            entry->name, use->draft->module->name, text_string(list));
 }
 
@@ -152,7 +166,9 @@ static const Type *bound_type(Planner *planner, Entry *entry, bool used) {
             continue;
         last = use->binding;
         undecided = use->rivals && !undecided ? use : undecided;
-        const Type *next = use->rivals && !entry->resource.is_placeholder ? NULL : draft_block_type(use->draft, use->binding);
+        const Type *next = use->rivals && !entry->resource.is_placeholder
+                               ? NULL
+                               : draft_block_type(use->draft, use->binding);
         block = next && (!block || type_extends(next, block)) ? next : block;
     }
     if (!block && undecided)
@@ -165,7 +181,8 @@ static const Type *own_type(Planner *planner, Entry *entry) {
     if (json_get(entry->spec, "type"))
         return named_type(planner, entry, json_get(entry->spec, "type"));
     const Type *type = bound_type(planner, entry, true);
-    const TexelFormat *format = entry->resource.form.is_image ? entry_format(planner, entry) : declared_format(entry);
+    const TexelFormat *format =
+        entry->resource.form.is_image ? entry_format(planner, entry) : declared_format(entry);
     if (!type && format)
         type = array_of(arena, texel_type(arena, format), format->size);
     if (!type && entry->target)
@@ -199,9 +216,14 @@ const Type *entry_type(Planner *planner, Entry *entry) {
     if (!type && entry->holds_groups)
         type = array_of(planner->arena, type_builtin(planner->arena, "uint"), 0);
     if (!type && entry->uses.count)
-        refuse(entry->resource.span, "\"%s\" is a texel buffer whose declaration has no format; give it a \"format\", such as \"r32f\"", entry->name);
+        refuse(entry->resource.span,
+               "\"%s\" is a texel buffer whose declaration has no format; give it a \"format\", such as "
+               "\"r32f\"",
+               entry->name);
     if (!type)
-        refuse(entry->resource.span, "\"%s\" is bound to no block that would give it a type; give it a \"type\", such as \"float\"", entry->name);
+        refuse(entry->resource.span,
+               "\"%s\" is bound to no block that would give it a type; give it a \"type\", such as \"float\"",
+               entry->name);
     entry->typing = DONE;
     return entry->type = type;
 }
@@ -214,7 +236,8 @@ typedef struct {
 
 static void note_target(void *context, const char *word, size_t length) {
     Inference *inference = context;
-    Entry *entry = starts_with(word + length, ".address") ? map_get(&inference->planner->by_name, word, length) : NULL;
+    Entry *entry =
+        starts_with(word + length, ".address") ? map_get(&inference->planner->by_name, word, length) : NULL;
     if (!entry || entry->target)
         return;
     entry->target = inference->target;
@@ -243,7 +266,8 @@ void infer_targets(Planner *planner) {
     Inference inference = {.planner = planner};
     bool follows_addresses = false;
     EACH (entry, planner->entries)
-        if (!(*entry)->is_sampler && !(*entry)->resource.form.is_image && ((*entry)->uses.count || json_get((*entry)->spec, "type")))
+        if (!(*entry)->is_sampler && !(*entry)->resource.form.is_image &&
+            ((*entry)->uses.count || json_get((*entry)->spec, "type")))
             *APPEND(planner->arena, inference.typed) = *entry;
     EACH (draft, planner->drafts) {
         const Module *module = (*draft)->module;
@@ -251,9 +275,12 @@ void infer_targets(Planner *planner) {
         if (!module || !module->push || !module->push->block->has_address)
             continue;
         const Type *block = draft_block_type(*draft, module->push);
-        const Json *layers[] = {json_get((*draft)->json, "push_constants"), json_get(planner->job->root, "push_constants")};
+        const Json *layers[] = {json_get((*draft)->json, "push_constants"),
+                                json_get(planner->job->root, "push_constants")};
         for (size_t layer = 0; layer < COUNT_OF(layers); layer++)
-            find_references(json_is(layers[layer], JSON_OBJECT) ? push_view(block, layers[layer]) : type_unwrap(block), layers[layer], note_reference, &inference);
+            find_references(json_is(layers[layer], JSON_OBJECT) ? push_view(block, layers[layer])
+                                                                : type_unwrap(block),
+                            layers[layer], note_reference, &inference);
     }
     for (size_t next = 0; follows_addresses && next < inference.typed.count; next++)
         search_values(&inference, inference.typed.items[next]);

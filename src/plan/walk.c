@@ -5,7 +5,11 @@ typedef struct {
     void (*visit)(void *, const Step *);
     void *context;
     bool only_varying; // a loop with nothing in it that varies is passed over
+    uint64_t turns_left;
 } Walk;
+
+// Looking further ahead would hold up the start; later turns are checked as they come.
+enum { TURNS_TRIED = 1 << 20 };
 
 static bool any_varies(const Steps *steps) {
     EACH (step, *steps)
@@ -14,7 +18,7 @@ static bool any_varies(const Steps *steps) {
     return false;
 }
 
-static void walk_steps(const Walk *walk, const Steps *steps) {
+static void walk_steps(Walk *walk, const Steps *steps) {
     EACH (item, *steps) {
         const Step *step = *item;
         if (step->kind != STEP_REPEAT) {
@@ -23,13 +27,15 @@ static void walk_steps(const Walk *walk, const Steps *steps) {
         }
         uint64_t turns = evaluate_whole(step->turns, "the number of turns", 0, INT64_MAX, step->scope);
         turns = walk->only_varying && !any_varies(&step->body) ? 0 : turns;
-        for (*step->turn = 0; *step->turn < turns; ++*step->turn)
+        for (*step->turn = 0; *step->turn < turns && walk->turns_left; ++*step->turn) {
+            walk->turns_left--;
             walk_steps(walk, &step->body);
+        }
     }
 }
 
 void plan_walk(const Plan *plan, void (*visit)(void *, const Step *), void *context) {
-    walk_steps(&(Walk){visit, context, false}, &plan->steps);
+    walk_steps(&(Walk){visit, context, false, UINT64_MAX}, &plan->steps);
 }
 
 static void try_step(void *scratch, const Step *step) {
@@ -41,7 +47,7 @@ static void try_step(void *scratch, const Step *step) {
 
 // A value that stops fitting in the thousandth turn is refused before the first has run.
 void check_varying_steps(Planner *planner) {
-    walk_steps(&(Walk){try_step, arena_new(planner->arena), true}, &planner->plan->steps);
+    walk_steps(&(Walk){try_step, arena_new(planner->arena), true, TURNS_TRIED}, &planner->plan->steps);
 }
 
 Hazards hazards_new(Arena *arena, size_t storages) {
@@ -49,7 +55,8 @@ Hazards hazards_new(Arena *arena, size_t storages) {
 }
 
 bool hazard_exists(const Hazards *hazards, size_t storage, bool writes) {
-    return hazards->last_written[storage] == hazards->epoch || (writes && hazards->last_read[storage] == hazards->epoch);
+    return hazards->last_written[storage] == hazards->epoch ||
+           (writes && hazards->last_read[storage] == hazards->epoch);
 }
 
 void hazard_note(Hazards *hazards, size_t storage, bool writes) {

@@ -33,15 +33,20 @@ static void add_steps(Text *text, const BenchCase *result, bool with_bars) {
     int width = (int)strlen("total");
     EACH (step, result->steps)
         width = MAX(width, (int)strlen(step->name));
-    text_printf(text, "%-*s %8s %10s %8s %10s %10s %12s\n", width, "step", "runs", "median", "spread", "min", "max", "bound");
+    text_printf(text, "%-*s %8s %10s %8s %10s %10s %12s\n", width, "step", "runs", "median", "spread", "min",
+                "max", "bound");
     EACH (step, result->steps) {
         Timing time = step->time;
-        text_printf(text, "%-*s %8" PRIu64 " %10s %7.1f%% %10s %10s %7.4g GB/s", width, step->name, step->runs, duration(time.median_ns).text,
-                    percent_of(time.spread_ns, time.median_ns), duration(time.min_ns).text, duration(time.max_ns).text, (double)step->bytes / (double)time.median_ns);
+        text_printf(text, "%-*s %8" PRIu64 " %10s %7.1f%% %10s %10s %7.4g GB/s", width, step->name,
+                    step->runs, duration(time.median_ns).text, percent_of(time.spread_ns, time.median_ns),
+                    duration(time.min_ns).text, duration(time.max_ns).text,
+                    (double)step->bytes / (double)time.median_ns);
         add_bar(text, time.median_ns, result->time.median_ns, with_bars);
     }
     if (result->steps.count != 1)
-        text_printf(text, "%-*s %8s %10s %7.1f%%\n", width, "total", "", duration(result->time.median_ns).text, percent_of(result->time.spread_ns, result->time.median_ns));
+        text_printf(text, "%-*s %8s %10s %7.1f%%\n", width, "total", "",
+                    duration(result->time.median_ns).text,
+                    percent_of(result->time.spread_ns, result->time.median_ns));
 }
 
 static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
@@ -55,8 +60,10 @@ static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
     EACH (result, *cases) {
         if (result->outcome.status)
             continue;
-        text_printf(text, "%4zu %-*s %10s %7.1f%% %7.2fx", (size_t)(result - cases->items) + 1, width, result->name, duration(result->time.median_ns).text,
-                    percent_of(result->time.spread_ns, result->time.median_ns), percent_of(result->time.median_ns, cases->items->time.median_ns) / 100);
+        text_printf(text, "%4zu %-*s %10s %7.1f%% %7.2fx", (size_t)(result - cases->items) + 1, width,
+                    result->name, duration(result->time.median_ns).text,
+                    percent_of(result->time.spread_ns, result->time.median_ns),
+                    percent_of(result->time.median_ns, cases->items->time.median_ns) / 100);
         add_bar(text, result->time.median_ns, slowest, with_bars);
     }
     text_char(text, '\n');
@@ -89,7 +96,8 @@ static void add_parameters(Text *text, const BenchCase *result) {
     text_add(text, "{\"params\": {");
     EACH (parameter, result->parameters) {
         text_printf(text, "%s\"%s\": ", parameter == result->parameters.items ? "" : ", ", parameter->name);
-        if (json_is_plain_number(parameter->value, strlen(parameter->value)) || word_index(WORDS("true", "false"), parameter->value) >= 0)
+        if (json_is_plain_number(parameter->value, strlen(parameter->value)) ||
+            word_index(WORDS("true", "false"), parameter->value) >= 0)
             text_add(text, parameter->value);
         else
             text_json(text, parameter->value);
@@ -98,7 +106,10 @@ static void add_parameters(Text *text, const BenchCase *result) {
 }
 
 static void add_timing(Text *text, Timing time) {
-    text_printf(text, ", \"median_ns\": %" PRIu64 ", \"min_ns\": %" PRIu64 ", \"max_ns\": %" PRIu64 ", \"spread_ns\": %" PRIu64, time.median_ns, time.min_ns, time.max_ns, time.spread_ns);
+    text_printf(text,
+                ", \"median_ns\": %" PRIu64 ", \"min_ns\": %" PRIu64 ", \"max_ns\": %" PRIu64
+                ", \"spread_ns\": %" PRIu64,
+                time.median_ns, time.min_ns, time.max_ns, time.spread_ns);
 }
 
 static void add_case(Text *text, const BenchCase *result) {
@@ -142,7 +153,8 @@ static bool same_value(const Json *saved, const char *value) {
     Number number;
     if (json_is(saved, JSON_NUMBER) && !number_parse(value, strlen(value), SCALAR_F64, &number))
         return number_compare(evaluate(saved, SCALAR_F64, NULL), number) == 0;
-    return saved && saved->kind < JSON_ARRAY && saved->count == strlen(value) && memcmp(saved->text, value, saved->count) == 0;
+    return saved && saved->kind < JSON_ARRAY && saved->count == strlen(value) &&
+           memcmp(saved->text, value, saved->count) == 0;
 }
 
 static const Json *earlier_median(const Json *baseline, const BenchCase *result) {
@@ -154,7 +166,8 @@ static const Json *earlier_median(const Json *baseline, const BenchCase *result)
         if (same && json_get(earlier, "median_ns"))
             return json_expect(json_get(earlier, "median_ns"), JSON_NUMBER);
     }
-    refuse(NOWHERE, "the baseline %s has no time for %s; make it anew with vkrun bench --json", baseline->span.source->name, result->name);
+    refuse(NOWHERE, "the baseline %s has no time for %s; make it anew with vkrun bench --json",
+           baseline->span.source->name, result->name);
 }
 
 bool bench_regressions(Text *text, const Json *baseline, const BenchCases *cases, double percent) {
@@ -165,8 +178,11 @@ bool bench_regressions(Text *text, const Json *baseline, const BenchCases *cases
         uint64_t before = (uint64_t)MIN(MAX(evaluate_real(earlier_median(baseline, result), NULL), 1), 1e18);
         double slowdown = percent_of(result->time.median_ns, before) - 100;
         if (slowdown > percent)
-            text_printf(text, "vkrun: error: %s takes %s, which is %.1f%% more than the baseline's %s; the most allowed is %g%%\n", result->name,
-                        duration(result->time.median_ns).text, slowdown, duration(before).text, percent);
+            text_printf(text,
+                        "vkrun: error: %s takes %s, which is %.1f%% more than the baseline's %s; the most "
+                        "allowed is %g%%\n",
+                        result->name, duration(result->time.median_ns).text, slowdown, duration(before).text,
+                        percent);
     }
     return text->size > start;
 }

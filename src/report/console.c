@@ -53,7 +53,8 @@ void console_test(Text *text, const ConsoleStyle *style, const Test *test) {
 
 void console_summary(Text *text, const ConsoleStyle *style, const Suite *suite) {
     const size_t *counts = suite->counts;
-    size_t unreached = suite->tests.count - counts[VERDICT_PASS] - counts[VERDICT_SKIP] - counts[VERDICT_XFAIL] - suite_failures(suite);
+    size_t unreached = suite->tests.count - counts[VERDICT_PASS] - counts[VERDICT_SKIP] -
+                       counts[VERDICT_XFAIL] - suite_failures(suite);
     if (suite->device && !style->quiet)
         text_printf(text, "on %s, in %.2f s\n", suite->device, suite->seconds);
     if (unreached)

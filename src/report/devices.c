@@ -6,10 +6,13 @@ void device_table(Text *text, const DeviceInfos *devices, const DeviceInfo *chos
     int width = (int)strlen("name");
     EACH (device, *devices)
         width = MAX(width, (int)strlen(device->name));
-    text_printf(text, "  index  %-*s  %-10s  %-8s  %10s  subgroup  driver\n", width, "name", "type", "vulkan", "memory");
+    text_printf(text, "  index  %-*s  %-10s  %-8s  %10s  subgroup  driver\n", width, "name", "type", "vulkan",
+                "memory");
     EACH (device, *devices)
-        text_printf(text, "%c %5u  %-*s  %-10s  1.%u.%-4u  %6.1f GiB  %8" PRIu64 "  %s\n", device == chosen ? '*' : ' ', device->index, width, device->name,
-                    device_type_names[device->type], device->minor, device->patch, (double)device_memory(device) / (double)(KIB * MIB),
+        text_printf(text, "%c %5u  %-*s  %-10s  1.%u.%-4u  %6.1f GiB  %8" PRIu64 "  %s\n",
+                    device == chosen ? '*' : ' ', device->index, width, device->name,
+                    device_type_names[device->type], device->minor, device->patch,
+                    (double)device_memory(device) / (double)(KIB * MIB),
                     device_limit(device, "subgroupSize", 0), device->driver);
 }
 

@@ -8,7 +8,8 @@ static void add_escaped(Text *text, const char *string, size_t size, bool in_att
         bool is_layout = *c == '\n' || *c == '\t' || *c == '\r';
         if (strchr("<>&\"", *c) || (is_layout && (in_attribute || *c == '\r')))
             text_printf(text, "&#%d;", *c);
-        else if (utf8_length(c) == 0 || ((uint8_t)*c < ' ' && !is_layout) || starts_with(c, "\xEF\xBF\xBE") || starts_with(c, "\xEF\xBF\xBF"))
+        else if (utf8_length(c) == 0 || ((uint8_t)*c < ' ' && !is_layout) || starts_with(c, "\xEF\xBF\xBE") ||
+                 starts_with(c, "\xEF\xBF\xBF"))
             text_add(text, "&#xFFFD;");
         else
             text_append(text, c, utf8_length(c));
@@ -26,7 +27,8 @@ static void add_case(Text *text, const Test *test) {
     const char *slash = strrchr(test->path, '/');
     text_add(text, "    <testcase");
     add_attribute(text, "name", test->name, SIZE_MAX);
-    add_attribute(text, "classname", slash ? test->path : "vkrun", slash ? (size_t)(slash - test->path) : SIZE_MAX);
+    add_attribute(text, "classname", slash ? test->path : "vkrun",
+                  slash ? (size_t)(slash - test->path) : SIZE_MAX);
     add_attribute(text, "file", test->path, SIZE_MAX);
     text_printf(text, " time=\"%.6f\"", test->seconds);
     const char *element = elements[test->verdict];
@@ -45,8 +47,11 @@ void junit_report(Text *text, const Suite *suite) {
     const size_t *counts = suite->counts;
     size_t skipped = counts[VERDICT_SKIP] + counts[VERDICT_XFAIL];
     text_add(text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
-    text_printf(text, "  <testsuite name=\"vkrun\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.6f\">\n",
-                counts[VERDICT_PASS] + suite_failures(suite) + skipped, counts[VERDICT_FAIL], counts[VERDICT_ERROR], skipped, suite->seconds);
+    text_printf(text,
+                "  <testsuite name=\"vkrun\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" "
+                "time=\"%.6f\">\n",
+                counts[VERDICT_PASS] + suite_failures(suite) + skipped, counts[VERDICT_FAIL],
+                counts[VERDICT_ERROR], skipped, suite->seconds);
     text_add(text, "    <properties>\n      <property name=\"device\"");
     add_attribute(text, "value", suite->device ? suite->device : "", SIZE_MAX);
     text_add(text, "/>\n    </properties>\n");

@@ -49,16 +49,25 @@ static const char *descriptor_type_text(Arena *arena, const Module *module, cons
     if (format)
         text_printf(text, ", %s", format->qualifier);
     if (binding->is_array)
-        text_printf(text, ", array of %s", binding->length_id ? number_text(number_integer(module_array_length(arena, module, binding, NULL)), SCALAR_U64).text : "any length");
+        text_printf(
+            text, ", array of %s",
+            binding->length_id
+                ? number_text(number_integer(module_array_length(arena, module, binding, NULL)), SCALAR_U64)
+                      .text
+                : "any length");
     return text_string(text);
 }
 
 static void add_member_rows(Arena *arena, Text *text, const Type *parent, uint64_t size, int depth) {
     for (const Type *member = parent->members; member < parent->members + parent->count; member++) {
-        text_printf(text, "  %8" PRIu64 " %8s %8.0" PRIu64 "  %*s%s %s", member->offset, member->runtime ? "-" : number_text(number_integer(member->size), SCALAR_U64).text,
-                    padding_after(parent, member, size), 2 * depth, "", type_text(arena, member), member->name);
+        text_printf(text, "  %8" PRIu64 " %8s %8.0" PRIu64 "  %*s%s %s", member->offset,
+                    member->runtime ? "-" : number_text(number_integer(member->size), SCALAR_U64).text,
+                    padding_after(parent, member, size), 2 * depth, "", type_text(arena, member),
+                    member->name);
         if (stride_of(member))
-            text_printf(text, " (%sstride %" PRIu64 ")", member->role == ROLE_MATRIX && is_row_major(member) ? "row major, " : "", stride_of(member));
+            text_printf(text, " (%sstride %" PRIu64 ")",
+                        member->role == ROLE_MATRIX && is_row_major(member) ? "row major, " : "",
+                        stride_of(member));
         text_char(text, '\n');
         if (inner_struct(member))
             add_member_rows(arena, text, inner_struct(member), padded_size(member), depth + 1);
@@ -87,7 +96,8 @@ static void add_summary(Arena *arena, Text *text, const Module *module) {
         if (module->axis_constants[axis])
             text_printf(text, " (constant %" PRIu32 ")", module->axis_constants[axis]->id);
     }
-    text_printf(text, "\nshared memory: %" PRIu64 " bytes\nneeds: ", module_shared_bytes(arena, module, NULL));
+    text_printf(text,
+                "\nshared memory: %" PRIu64 " bytes\nneeds: ", module_shared_bytes(arena, module, NULL));
     Strings needs = module_needs(arena, module);
     EACH (need, needs)
         text_printf(text, "%s%s", need == needs.items ? "" : ", ", *need);
@@ -97,8 +107,9 @@ static void add_summary(Arena *arena, Text *text, const Module *module) {
 void reflection_table(Arena *arena, Text *text, const Module *module) {
     add_summary(arena, text, module);
     EACH (binding, module->bindings) {
-        text_printf(text, "\nset %" PRIu32 ", binding %" PRIu32 ": %s (%s, %s%s)\n", binding->set, binding->binding, binding->label,
-                    descriptor_type_text(arena, module, binding), access_of(binding), binding->used ? "" : ", unused");
+        text_printf(text, "\nset %" PRIu32 ", binding %" PRIu32 ": %s (%s, %s%s)\n", binding->set,
+                    binding->binding, binding->label, descriptor_type_text(arena, module, binding),
+                    access_of(binding), binding->used ? "" : ", unused");
         add_block_rows(arena, text, binding->block);
     }
     if (module->push) {
@@ -106,8 +117,10 @@ void reflection_table(Arena *arena, Text *text, const Module *module) {
         add_block_rows(arena, text, module->push->block);
     }
     EACH (constant, module->constants)
-        text_printf(text, "%sconstant %" PRIu32 ": %s %s%s= %s\n", constant == module->constants.items ? "\n" : "", constant->id, scalar_name(constant->scalar),
-                    constant->name ? constant->name : "", constant->name ? " " : "", constant_default_text(arena, constant));
+        text_printf(text, "%sconstant %" PRIu32 ": %s %s%s= %s\n",
+                    constant == module->constants.items ? "\n" : "", constant->id,
+                    scalar_name(constant->scalar), constant->name ? constant->name : "",
+                    constant->name ? " " : "", constant_default_text(arena, constant));
 }
 
 static void add_name(Text *text, const char *key, const char *name) {
@@ -121,8 +134,11 @@ static void add_name(Text *text, const char *key, const char *name) {
 static void add_members(Arena *arena, Text *text, const Type *parent, uint64_t size) {
     text_add(text, ", \"members\": [");
     for (const Type *member = parent->members; member < parent->members + parent->count; member++) {
-        text_printf(text, "%s{\"name\": \"%s\", \"type\": \"%s\", \"offset\": %" PRIu64 ", \"size\": %" PRIu64 ", \"padding\": %" PRIu64,
-                    member == parent->members ? "" : ", ", member->name, type_text(arena, member), member->offset, member->size, padding_after(parent, member, size));
+        text_printf(text,
+                    "%s{\"name\": \"%s\", \"type\": \"%s\", \"offset\": %" PRIu64 ", \"size\": %" PRIu64
+                    ", \"padding\": %" PRIu64,
+                    member == parent->members ? "" : ", ", member->name, type_text(arena, member),
+                    member->offset, member->size, padding_after(parent, member, size));
         if (stride_of(member))
             text_printf(text, ", \"stride\": %" PRIu64, stride_of(member));
         if (member->role == ROLE_MATRIX)
@@ -136,10 +152,14 @@ static void add_members(Arena *arena, Text *text, const Type *parent, uint64_t s
 
 static void add_binding(Arena *arena, Text *text, const Module *module, const Binding *binding) {
     const TexelFormat *format = texel_format_of_spirv(binding->spirv_format);
-    text_printf(text, "{\"name\": \"%s\", \"set\": %" PRIu32 ", \"binding\": %" PRIu32 ", \"kind\": \"%s\", \"access\": \"%s\", \"used\": %s", binding->label, binding->set,
-                binding->binding, descriptor_kind_name(binding->kind), access_of(binding), binding->used ? "true" : "false");
+    text_printf(text,
+                "{\"name\": \"%s\", \"set\": %" PRIu32 ", \"binding\": %" PRIu32
+                ", \"kind\": \"%s\", \"access\": \"%s\", \"used\": %s",
+                binding->label, binding->set, binding->binding, descriptor_kind_name(binding->kind),
+                access_of(binding), binding->used ? "true" : "false");
     if (binding->is_array)
-        text_printf(text, ", \"array_length\": %" PRIu64, binding->length_id ? module_array_length(arena, module, binding, NULL) : 0);
+        text_printf(text, ", \"array_length\": %" PRIu64,
+                    binding->length_id ? module_array_length(arena, module, binding, NULL) : 0);
     if (!descriptor_is_buffer(binding->kind) && binding->kind != DESCRIPTOR_SAMPLER)
         text_printf(text, ", \"dimensionality\": \"%s\"", image_shape_name(binding->shape));
     if (format)
@@ -157,9 +177,11 @@ static void add_constants(Arena *arena, Text *text, const Module *module) {
     EACH (constant, module->constants) {
         const char *value = constant_default_text(arena, constant);
         const char *quote = strstr(value, "n") ? "\"" : ""; // nan and inf
-        text_printf(text, "%s\n  {\"id\": %" PRIu32 ", ", constant == module->constants.items ? "" : ",", constant->id);
+        text_printf(text, "%s\n  {\"id\": %" PRIu32 ", ", constant == module->constants.items ? "" : ",",
+                    constant->id);
         add_name(text, "name", constant->name);
-        text_printf(text, ", \"type\": \"%s\", \"default\": %s%s%s}", scalar_name(constant->scalar), quote, value, quote);
+        text_printf(text, ", \"type\": \"%s\", \"default\": %s%s%s}", scalar_name(constant->scalar), quote,
+                    value, quote);
     }
     text_add(text, "]");
 }
@@ -169,10 +191,15 @@ void reflection_json(Arena *arena, Text *text, const Module *module) {
     module_local_size(arena, module, NULL, size);
     text_char(text, '{');
     add_name(text, "entry", module->entry);
-    text_printf(text, ", \"local_size\": [%" PRIu64 ", %" PRIu64 ", %" PRIu64 "], \"local_size_ids\": [", size[0], size[1], size[2]);
+    text_printf(text, ", \"local_size\": [%" PRIu64 ", %" PRIu64 ", %" PRIu64 "], \"local_size_ids\": [",
+                size[0], size[1], size[2]);
     for (size_t axis = 0; axis < 3; axis++)
-        text_printf(text, "%s%s", axis ? ", " : "", module->axis_constants[axis] ? number_text(number_integer(module->axis_constants[axis]->id), SCALAR_U32).text : "null");
-    text_printf(text, "], \"shared_bytes\": %" PRIu64 ",\n \"needs\": [", module_shared_bytes(arena, module, NULL));
+        text_printf(text, "%s%s", axis ? ", " : "",
+                    module->axis_constants[axis]
+                        ? number_text(number_integer(module->axis_constants[axis]->id), SCALAR_U32).text
+                        : "null");
+    text_printf(text, "], \"shared_bytes\": %" PRIu64 ",\n \"needs\": [",
+                module_shared_bytes(arena, module, NULL));
     Strings needs = module_needs(arena, module);
     EACH (need, needs)
         text_printf(text, "%s\"%s\"", need == needs.items ? "" : ", ", *need);

@@ -28,7 +28,8 @@ static const char *plain_value(const Type *member) {
         return "1.0";
     if (member->leaf.size >= 4 && (strcasestr(name, "width") || strcasestr(name, "height")))
         return "\"side\"";
-    bool is_length = strcasecmp(name, "n") == 0 || strcasestr(name, "count") || strcasestr(name, "len") || strcasestr(name, "size") || strncasecmp(name, "num", 3) == 0;
+    bool is_length = strcasecmp(name, "n") == 0 || strcasestr(name, "count") || strcasestr(name, "len") ||
+                     strcasestr(name, "size") || strncasecmp(name, "num", 3) == 0;
     return is_length && member->leaf.size >= 4 ? "\"n\"" : "1";
 }
 
@@ -37,7 +38,8 @@ static void add_value(Starter *starter, Text *text, const Type *type, const char
 // The references inside what a reference points to stay null, which ends a list.
 static const char *add_target(Starter *starter, const Type *reference, const char *wanted) {
     const char *name = new_name(starter, wanted);
-    text_printf(starter->buffers, "    \"%s\": {%s}, // reached by its address\n", name, type_tail(reference->target) && !type_is_open(reference->target) ? "" : "\"count\": \"n\"");
+    text_printf(starter->buffers, "    \"%s\": {%s}, // reached by its address\n", name,
+                type_tail(reference->target) && !type_is_open(reference->target) ? "" : "\"count\": \"n\"");
     return name;
 }
 
@@ -46,7 +48,8 @@ static void add_members(Starter *starter, Text *text, const Type *type, bool onl
     bool has_rest = false;
     text_char(text, '{');
     for (const Type *member = type->members; member < type->members + type->count; member++) {
-        bool is_left_out = member->runtime || (!member->has_address && (only_references || member->role == ROLE_ARRAY));
+        bool is_left_out =
+            member->runtime || (!member->has_address && (only_references || member->role == ROLE_ARRAY));
         has_rest |= is_left_out && !only_references;
         if (is_left_out)
             continue;
@@ -67,7 +70,8 @@ static void add_value(Starter *starter, Text *text, const Type *type, const char
     } else {
         for (uint64_t index = 0; index < type->count; index++) {
             text_add(text, index ? ", " : "[");
-            add_value(starter, text, type_child(type, index), type->role == ROLE_VECTOR && strcasestr(name, "size") ? "width" : name);
+            add_value(starter, text, type_child(type, index),
+                      type->role == ROLE_VECTOR && strcasestr(name, "size") ? "width" : name);
         }
         text_char(text, ']');
     }
@@ -76,7 +80,10 @@ static void add_value(Starter *starter, Text *text, const Type *type, const char
 static const char *format_key(Arena *arena, const Binding *binding) {
     if (binding->spirv_format)
         return "";
-    return arena_printf(arena, ", \"format\": \"%s\"", binding->texel_kind == 'f' ? "rgba8" : arena_printf(arena, "rgba32%si", binding->texel_kind == 'u' ? "u" : ""));
+    return arena_printf(arena, ", \"format\": \"%s\"",
+                        binding->texel_kind == 'f'
+                            ? "rgba8"
+                            : arena_printf(arena, "rgba32%si", binding->texel_kind == 'u' ? "u" : ""));
 }
 
 static void add_buffer(Starter *starter, const Binding *binding, const char *name, bool has_rivals) {
@@ -84,20 +91,25 @@ static void add_buffer(Starter *starter, const Binding *binding, const char *nam
     const Type *block = binding->block;
     if (!block || type_is_open(block))
         text_printf(keys, ", \"count\": \"n\"%s", block ? "" : format_key(starter->arena, binding));
-    if (block && (binding->kind == DESCRIPTOR_UNIFORM_BUFFER || (block->has_address && !type_is_open(block)))) {
+    if (block &&
+        (binding->kind == DESCRIPTOR_UNIFORM_BUFFER || (block->has_address && !type_is_open(block)))) {
         text_add(keys, ", \"data\": ");
         add_members(starter, keys, block, binding->kind != DESCRIPTOR_UNIFORM_BUFFER);
     } else if (block && binding->may_read && type_has_only_floats(block)) {
         text_add(keys, ", \"fill\": \"i % 100\"");
     }
-    text_printf(starter->buffers, "    \"%s\": {%s}, // %s%s\n", name, text_string(keys) + (keys->size ? 2 : 0),
-                block ? type_text(starter->arena, type_unwrap(block)) : descriptor_kind_name(binding->kind), has_rivals ? ", and other views" : "");
+    text_printf(starter->buffers, "    \"%s\": {%s}, // %s%s\n", name,
+                text_string(keys) + (keys->size ? 2 : 0),
+                block ? type_text(starter->arena, type_unwrap(block)) : descriptor_kind_name(binding->kind),
+                has_rivals ? ", and other views" : "");
 }
 
 static void add_image(Starter *starter, const Binding *binding, const char *name) {
-    static const char *const sizes[] = {"[\"n\"]", "[\"side\", \"side\"]", "[\"side\", \"side\", \"side\"]", "[\"side\", \"side\"]"};
-    text_printf(starter->images, "    \"%s\": {\"size\": %s%s}, // %s %s\n", name, sizes[binding->shape.dim], format_key(starter->arena, binding),
-                image_shape_name(binding->shape), descriptor_kind_name(binding->kind));
+    static const char *const sizes[] = {"[\"n\"]", "[\"side\", \"side\"]", "[\"side\", \"side\", \"side\"]",
+                                        "[\"side\", \"side\"]"};
+    text_printf(starter->images, "    \"%s\": {\"size\": %s%s}, // %s %s\n", name, sizes[binding->shape.dim],
+                format_key(starter->arena, binding), image_shape_name(binding->shape),
+                descriptor_kind_name(binding->kind));
     if (binding->may_write && binding->shape.dim != DIM_1D)
         starter->axes = MAX(starter->axes, binding->shape.dim == DIM_3D ? 3U : 2U);
 }
@@ -112,8 +124,12 @@ static void add_binding(Starter *starter, const Binding *binding, bool has_rival
         add_image(starter, binding, name);
     if (same_string(name, binding->label) && !binding->is_array)
         return;
-    const char *key = has_rivals && binding->names[NAME_BLOCK] ? binding->names[NAME_BLOCK] : arena_printf(starter->arena, "%" PRIu32 ".%" PRIu32, binding->set, binding->binding);
-    uint64_t count = binding->length_id ? module_array_length(starter->arena, starter->module, binding, NULL) : 1;
+    const char *key =
+        has_rivals && binding->names[NAME_BLOCK]
+            ? binding->names[NAME_BLOCK]
+            : arena_printf(starter->arena, "%" PRIu32 ".%" PRIu32, binding->set, binding->binding);
+    uint64_t count =
+        binding->length_id ? module_array_length(starter->arena, starter->module, binding, NULL) : 1;
     text_printf(starter->bind, "    \"%s\": %s", key, binding->is_array ? "[" : "");
     for (uint64_t index = 0; index < count; index++)
         text_printf(starter->bind, "%s\"%s\"", index ? ", " : "", name);
@@ -125,7 +141,9 @@ static void add_bindings(Starter *starter) {
     EACH (binding, starter->module->bindings) {
         if (!binding->used || (last && last->set == binding->set && last->binding == binding->binding))
             continue;
-        const Binding *next = binding + 1 < starter->module->bindings.items + starter->module->bindings.count ? binding + 1 : NULL;
+        const Binding *next = binding + 1 < starter->module->bindings.items + starter->module->bindings.count
+                                  ? binding + 1
+                                  : NULL;
         add_binding(starter, binding, next && next->set == binding->set && next->binding == binding->binding);
         last = binding;
     }
@@ -162,7 +180,8 @@ static void add_compile_keys(Text *text, const Module *module, const ShaderReque
 void starter_job(Arena *arena, Text *text, const Module *module, const ShaderRequest *request) {
     uint64_t size[3];
     module_local_size(arena, module, NULL, size);
-    Starter starter = {arena, module, text_new(arena), text_new(arena), text_new(arena), text_new(arena), {0}, size[1] > 1 ? 2 : 1};
+    Starter starter = {arena,           module, text_new(arena),    text_new(arena), text_new(arena),
+                       text_new(arena), {0},    size[1] > 1 ? 2 : 1};
     new_name(&starter, "n");
     new_name(&starter, "side");
     add_bindings(&starter);
@@ -171,8 +190,13 @@ void starter_job(Arena *arena, Text *text, const Module *module, const ShaderReq
         add_members(&starter, push, module->push->block, false);
     text_add(text, "// Paths start in this file's folder. vkrun-job(5) explains every key.\n{\n");
     add_compile_keys(text, module, request);
-    text_printf(text, "  // Change these with -s NAME=VALUE.\n  \"params\": {\"n\": %" PRIu64 ", \"side\": %d},\n", MAX(LEAST_COUNT, size[0] * size[1] * size[2]), SIDE);
-    add_group(text, "  // Values come from \"data\", \"file\", \"fill\" or \"random\". Add \"expect\" to make this a test.\n", "buffers", starter.buffers);
+    text_printf(text,
+                "  // Change these with -s NAME=VALUE.\n  \"params\": {\"n\": %" PRIu64 ", \"side\": %d},\n",
+                MAX(LEAST_COUNT, size[0] * size[1] * size[2]), SIDE);
+    add_group(text,
+              "  // Values come from \"data\", \"file\", \"fill\" or \"random\". Add \"expect\" to make this "
+              "a test.\n",
+              "buffers", starter.buffers);
     add_group(text, "", "images", starter.images);
     add_group(text, "", "samplers", starter.samplers);
     add_group(text, "", "bind", starter.bind);
@@ -180,8 +204,11 @@ void starter_job(Arena *arena, Text *text, const Module *module, const ShaderReq
         text_printf(text, "  \"push_constants\": %s,\n", text_string(push));
     EACH (constant, module->constants)
         if (constant->name)
-            text_printf(text, "  // \"spec_constants\": {\"%s\": %s},\n", constant->name, number_text(constant->value, constant->scalar).text);
+            text_printf(text, "  // \"spec_constants\": {\"%s\": %s},\n", constant->name,
+                        number_text(constant->value, constant->scalar).text);
     if (module->axis_constants[0] && size[0] == 1)
         text_add(text, "  \"local_size\": [\"side\"],\n");
-    text_printf(text, "  \"dispatch\": {\"threads\": %s}\n}\n", (const char *[]){"\"n\"", "[\"side\", \"side\"]", "[\"side\", \"side\", \"side\"]"}[starter.axes - 1]);
+    text_printf(text, "  \"dispatch\": {\"threads\": %s}\n}\n",
+                (const char *[]){"\"n\"", "[\"side\", \"side\"]",
+                                 "[\"side\", \"side\", \"side\"]"}[starter.axes - 1]);
 }

@@ -7,7 +7,13 @@
 #define WARM_UP_NS 100000000U
 #define WANTED_NS 500000000U
 #define PATIENCE_NS 5000000000U
-enum { FEWEST_SAMPLES = 3, WANTED_SAMPLES = 15, MOST_SAMPLES = 301, WARM_UP_RUNS = 2, MOST_WARM_UP_RUNS = 200 };
+enum {
+    FEWEST_SAMPLES = 3,
+    WANTED_SAMPLES = 15,
+    MOST_SAMPLES = 301,
+    WARM_UP_RUNS = 2,
+    MOST_WARM_UP_RUNS = 200
+};
 
 typedef struct {
     Arena *result_arena;
@@ -65,12 +71,15 @@ static void summarise(const Plan *plan, const Bench *bench) {
         const Step *step = *item;
         uint64_t runs = bench->runs[step->index];
         if (runs)
-            *APPEND(bench->result_arena, result->steps) = (StepTiming){arena_strdup(bench->result_arena, step->label), timing_of(bench->times[step->index], bench->sample), runs, runs * bytes_of(step)};
+            *APPEND(bench->result_arena, result->steps) = (StepTiming){
+                arena_strdup(bench->result_arena, step->label),
+                timing_of(bench->times[step->index], bench->sample), runs, runs * bytes_of(step)};
     }
 }
 
 static bool wants_more(size_t samples, uint64_t elapsed_ns) {
-    return samples < FEWEST_SAMPLES || (samples < MOST_SAMPLES && elapsed_ns < (samples < WANTED_SAMPLES ? PATIENCE_NS : WANTED_NS));
+    return samples < FEWEST_SAMPLES ||
+           (samples < MOST_SAMPLES && elapsed_ns < (samples < WANTED_SAMPLES ? PATIENCE_NS : WANTED_NS));
 }
 
 static void measure(Execution *execution, void *context) {
@@ -85,9 +94,12 @@ static void measure(Execution *execution, void *context) {
     work_time_steps(execution->work, note_time, bench);
     take_sample(execution, bench, true);
     uint64_t start = clock_ns();
-    for (int run = 1; !execution->outcome->status && run < MOST_WARM_UP_RUNS && (run < WARM_UP_RUNS || clock_ns() - start < WARM_UP_NS); run++)
+    for (int run = 1; !execution->outcome->status && run < MOST_WARM_UP_RUNS &&
+                      (run < WARM_UP_RUNS || clock_ns() - start < WARM_UP_NS);
+         run++)
         take_sample(execution, bench, false);
-    for (start = clock_ns(); !execution->outcome->status && wants_more(bench->sample, clock_ns() - start); bench->sample++) {
+    for (start = clock_ns(); !execution->outcome->status && wants_more(bench->sample, clock_ns() - start);
+         bench->sample++) {
         take_sample(execution, bench, false);
         progress_show("%s: %zu samples", bench->result->name, bench->sample + 1);
     }
@@ -100,7 +112,8 @@ static void measure(Execution *execution, void *context) {
 
 void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchCase *result) {
     Arena *scratch = arena_new(arena);
-    Outcome outcome = execute_guarded(session, scratch, request, measure, &(Bench){.result_arena = arena, .result = result});
+    Outcome outcome = execute_guarded(session, scratch, request, measure,
+                                      &(Bench){.result_arena = arena, .result = result});
     result->outcome = (Outcome){.status = outcome.status, .message = text_new(arena)};
     text_add(result->outcome.message, text_string(outcome.message));
     arena_reset(scratch);

@@ -20,12 +20,18 @@ static void run_body(void *argument) {
     guarded->body(guarded->execution, guarded->context);
 }
 
-Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request, void (*body)(Execution *, void *), void *context) {
+Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request,
+                        void (*body)(Execution *, void *), void *context) {
     // A stream's threads may outlive a failure, and with them all that they refer to.
     Outcome *outcome = NEW(arena, Outcome);
     Execution *execution = NEW(arena, Execution);
     outcome->message = text_new(arena);
-    *execution = (Execution){.session = session, .request = request, .outcome = outcome, .arena = arena, .device_arena = arena_new(arena), .scratch = arena_new(arena)};
+    *execution = (Execution){.session = session,
+                             .request = request,
+                             .outcome = outcome,
+                             .arena = arena,
+                             .device_arena = arena_new(arena),
+                             .scratch = arena_new(arena)};
     Failure failure;
     if (!attempt(run_body, &(Guarded){execution, body, context}, &failure))
         outcome_add(arena, outcome, &failure);
@@ -55,7 +61,8 @@ void execution_load(Execution *execution, const Resource *resource) {
     else if (ready)
         work_write(execution->work, resource, *ready);
     else
-        work_write_with(execution->work, execution->scratch, resource, store, &(Store){execution->scratch, resource, NULL});
+        work_write_with(execution->work, execution->scratch, resource, store,
+                        &(Store){execution->scratch, resource, NULL});
     arena_reset(execution->scratch);
 }
 
@@ -79,9 +86,11 @@ void execution_begin(Execution *execution, Gpu *gpu) {
 void execution_write(Execution *execution, const Resource *resource, const Values *values) {
     const Blob *ready = feed_bytes(&values->feed, &values->form);
     if (resource->image.mips <= 1 && (ready || values->bytes))
-        work_write(execution->work, resource, ready ? *ready : (Blob){.data = values->bytes, .size = values->form.bytes});
+        work_write(execution->work, resource,
+                   ready ? *ready : (Blob){.data = values->bytes, .size = values->form.bytes});
     else
-        work_write_with(execution->work, execution->scratch, resource, store, &(Store){execution->scratch, resource, values});
+        work_write_with(execution->work, execution->scratch, resource, store,
+                        &(Store){execution->scratch, resource, values});
 }
 
 static void run_step(void *context, const Step *step) {
@@ -109,7 +118,8 @@ void execution_steps(Execution *execution) {
 // Layer 1.3.239 cannot print and check accesses at once, so the steps first run once only to print.
 static void run_to_print(Execution *execution, const PlanRequest *wanted) {
     if (execution->plan->streamed)
-        fail(STATUS_DEVICE, NOWHERE, "a stream cannot run twice, so with debugPrintfEXT it needs validation layer 1.4 or later");
+        fail(STATUS_DEVICE, NOWHERE,
+             "a stream cannot run twice, so with debugPrintfEXT it needs validation layer 1.4 or later");
     execution->skips_expectations = true;
     execution_begin(execution, session_printer(execution->session));
     execution_steps(execution);
@@ -122,7 +132,8 @@ static void run_to_print(Execution *execution, const PlanRequest *wanted) {
 static void check_printable(const Execution *execution) {
     EACH (resource, execution->plan->resources)
         if (execution->request->printed && is_printed(*resource) && (*resource)->output.format != FORMAT_JSON)
-            refuse((*resource)->output.span, "an answer holds only JSON, so \"%s\" as %s must go to a file", (*resource)->form.name, format_name((*resource)->output.format));
+            refuse((*resource)->output.span, "an answer holds only JSON, so \"%s\" as %s must go to a file",
+                   (*resource)->form.name, format_name((*resource)->output.format));
 }
 
 static void run_whole(Execution *execution, void *unused) {

@@ -27,7 +27,8 @@ typedef struct {
 } Execution;
 
 // Calls `body`, and puts any failure into the outcome.
-Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request, void (*body)(Execution *, void *), void *context);
+Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request,
+                        void (*body)(Execution *, void *), void *context);
 PlanRequest plan_request(Session *session, const RunRequest *request);
 Gpu *session_printer(Session *session);
 // Gives the planned job its memory and first contents.
@@ -44,7 +45,8 @@ void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);
 void write_files(Execution *execution);
 // Writes the resources that go to standard output. `bytes_of` gives each one's contents; if it is null they
 // come from the device.
-void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8_t *const *bytes_of, bool continues);
+void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8_t *const *bytes_of,
+                   bool continues);
 static inline bool is_printed(const Resource *resource) {
     return same_string(resource->output.path, "-");
 }

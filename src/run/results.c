@@ -11,7 +11,8 @@ static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, 
     if (unchanged)
         work_read_pieces(execution->work, resource, unchanged, pass_on, sink);
     else
-        output_write(scratch, sink, format, &resource->form, work_read(execution->work, scratch, resource), false);
+        output_write(scratch, sink, format, &resource->form, work_read(execution->work, scratch, resource),
+                     false);
 }
 
 void write_files(Execution *execution) {
@@ -28,7 +29,8 @@ void write_files(Execution *execution) {
     }
 }
 
-void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8_t *const *bytes_of, bool continues) {
+void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8_t *const *bytes_of,
+                   bool continues) {
     Text *printed = execution->request->printed;
     Sink *sink = NULL;
     bool is_object = false;
@@ -39,12 +41,14 @@ void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8
         if (!sink)
             sink = printed ? sink_into_text(scratch, printed) : sink_open(scratch, "-");
         if (resource->output.format == FORMAT_JSON) {
-            const uint8_t *bytes = bytes_of ? bytes_of[resource->index] : work_read(execution->work, scratch, resource);
+            const uint8_t *bytes =
+                bytes_of ? bytes_of[resource->index] : work_read(execution->work, scratch, resource);
             sink_add(sink, arena_printf(scratch, "%s\"%s\": ", is_object ? ", " : "{", resource->form.name));
             output_json_value(scratch, sink, &resource->form, bytes);
             is_object = true;
         } else if (bytes_of) {
-            output_write(scratch, sink, resource->output.format, &resource->form, bytes_of[resource->index], continues);
+            output_write(scratch, sink, resource->output.format, &resource->form, bytes_of[resource->index],
+                         continues);
         } else {
             write_from_device(execution, scratch, sink, resource);
         }

@@ -4,7 +4,8 @@
 static const char probe_job[] =
     "{\"source\": \"#version 450\\n layout(binding = 0) buffer V { uint v[]; };"
     " void main() { uint n = 0, x = 1; for (; n < v[0]; n++) x = x * 3 + n; v[1] = n; v[2] = x; }\","
-    " \"buffers\": {\"v\": {\"data\": [70000, 0, 0], \"expect\": {\"at\": 1, \"data\": [70000]}}}, \"dispatch\": 1}";
+    " \"buffers\": {\"v\": {\"data\": [70000, 0, 0], \"expect\": {\"at\": 1, \"data\": [70000]}}}, "
+    "\"dispatch\": 1}";
 
 Session *session_open(Arena *arena, const GpuOptions *options) {
     Session *session = NEW(arena, Session);
@@ -19,7 +20,8 @@ const DeviceInfo *session_device(Session *session) {
 
 Gpu *session_printer(Session *session) {
     if (!session->printer)
-        session->printer = gpu_open(session->arena, &(GpuOptions){.selector = session->options.selector, .checks = CHECKS_PRINTF});
+        session->printer = gpu_open(
+            session->arena, &(GpuOptions){.selector = session->options.selector, .checks = CHECKS_PRINTF});
     gpu_describe(session->printer, false);
     return session->printer;
 }
@@ -38,17 +40,22 @@ void session_tidy(Session *session) {
 
 static bool probe_for_cap(Session *session) {
     Arena *arena = arena_new(session->arena);
-    const Job *job = job_of(arena, json_parse(arena, source_of(arena, "<loop probe>", probe_job, strlen(probe_job))), "");
+    const Job *job =
+        job_of(arena, json_parse(arena, source_of(arena, "<loop probe>", probe_job, strlen(probe_job))), "");
     session->loops = LOOPS_PROBING;
-    Outcome outcome = run_job(session, arena, &(RunRequest){.job = job, .overrides = &(Overrides){0}, .inputs = &(Inputs){.arena = arena}});
+    Outcome outcome =
+        run_job(session, arena,
+                &(RunRequest){.job = job, .overrides = &(Overrides){0}, .inputs = &(Inputs){.arena = arena}});
     session->loops = LOOPS_UNKNOWN;
     if (outcome.status > STATUS_MISMATCH)
-        fail(outcome.status, NOWHERE, "cannot find out whether this driver runs long loops to their end:\n%s", text_string(outcome.message));
+        fail(outcome.status, NOWHERE, "cannot find out whether this driver runs long loops to their end:\n%s",
+             text_string(outcome.message));
     arena_reset(arena);
     return outcome.status == STATUS_MISMATCH;
 }
 
-// No version number tells which drivers have the cap, so each CPU driver is tried once, and the answer cached.
+// No version number tells which drivers have the cap, so each CPU driver is tried once, and the answer
+// cached.
 static bool caps_loops(void *context) {
     Session *session = context;
     if (session->loops != LOOPS_UNKNOWN || session_device(session)->type != DEVICE_CPU)
@@ -69,9 +76,14 @@ static const DeviceInfo *describe(void *session, bool with_formats) {
 }
 
 PlanRequest plan_request(Session *session, const RunRequest *request) {
-    return (PlanRequest){.job = request->job, .overrides = request->overrides, .shaders = session->shaders, .inputs = request->inputs,
+    return (PlanRequest){.job = request->job,
+                         .overrides = request->overrides,
+                         .shaders = session->shaders,
+                         .inputs = request->inputs,
                          .device = {describe, session->options.describe_only ? NULL : caps_loops, session},
-                         .debug_info = session->options.checks != CHECKS_NONE, .updating = request->update, .without_outputs = request->without_outputs};
+                         .debug_info = session->options.checks != CHECKS_NONE,
+                         .updating = request->update,
+                         .without_outputs = request->without_outputs};
 }
 
 static const DeviceInfo *describe_profile(void *profile, bool with_formats) {
@@ -79,7 +91,8 @@ static const DeviceInfo *describe_profile(void *profile, bool with_formats) {
     return profile;
 }
 
-void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena, const RunRequest *request) {
+void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena,
+               const RunRequest *request) {
     PlanRequest wanted = plan_request(session ? session : &(Session){.shaders = shaders}, request);
     if (profile)
         wanted.device = (DeviceSource){describe_profile, NULL, (void *)profile};

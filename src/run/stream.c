@@ -57,7 +57,8 @@ static void advance(Stream *stream, Stage *stage, bool ends, const Failure *fail
 
 static void read_records(void *argument) {
     Stream *stream = argument;
-    for (uint64_t next = 0; next < stream->slot_count || await(stream, &stream->written, next - stream->slot_count); next++) {
+    for (uint64_t next = 0;
+         next < stream->slot_count || await(stream, &stream->written, next - stream->slot_count); next++) {
         Record *record = &stream->slots[next % stream->slot_count];
         record->count = records_next(stream->reader, record->input);
         if (record->count == 0)
@@ -150,8 +151,11 @@ void run_stream(Execution *execution) {
     static Arena *reader_arena;
     reader_arena = arena_new(NULL);
     Stream *stream = NEW(execution->arena, Stream);
-    *stream = (Stream){.execution = execution, .reader = records_open(reader_arena, streamed->stream_source, &streamed->form),
-                       .writer_scratch = arena_new(execution->arena), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *stream = (Stream){.execution = execution,
+                       .reader = records_open(reader_arena, streamed->stream_source, &streamed->form),
+                       .writer_scratch = arena_new(execution->arena),
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .changed = PTHREAD_COND_INITIALIZER};
     make_slots(stream);
     if (stdout_is_terminal() && execution->request->overrides->stream == STREAM_EACH)
         progress_disable();

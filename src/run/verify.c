@@ -15,18 +15,22 @@ static void report_mismatch(Execution *execution, Span span, const char *lead, T
         text_add(execution->outcome->message, "and more that are not shown\n");
 }
 
-static void keep_artifacts(Execution *execution, const Form *form, const uint8_t *got, const uint8_t *expected) {
+static void keep_artifacts(Execution *execution, const Form *form, const uint8_t *got,
+                           const uint8_t *expected) {
     Arena *scratch = execution->scratch;
     if (!execution->request->artifacts || execution->failures > MOST_REPORTED)
         return;
     const char *stem = path_join(scratch, execution->request->artifacts, form->name);
     if (execution->failures > 1)
         stem = arena_printf(scratch, "%s-%zu", stem, execution->failures);
-    output_file(scratch, (Location){.format = FORMAT_NPY, .path = arena_printf(scratch, "%s.npy", stem)}, form, got);
+    output_file(scratch, (Location){.format = FORMAT_NPY, .path = arena_printf(scratch, "%s.npy", stem)},
+                form, got);
     // A picture has no room for plain integers beyond 16 bits.
     Leaf leaf = form->type->leaf;
-    if (form_is_picture(form) && (scalar_is_float(leaf.scalar) || leaf.normalized || leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
-        output_file(scratch, (Location){.format = FORMAT_PNG, .path = arena_printf(scratch, "%s.png", stem)}, form, got);
+    if (form_is_picture(form) && (scalar_is_float(leaf.scalar) || leaf.normalized ||
+                                  leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
+        output_file(scratch, (Location){.format = FORMAT_PNG, .path = arena_printf(scratch, "%s.png", stem)},
+                    form, got);
     if (form_is_picture(form) && expected)
         output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), form, got, expected);
     text_printf(execution->outcome->message, "  the result is kept in %s.npy\n", stem);
@@ -41,18 +45,25 @@ static const uint8_t *bytes_of_other(Execution *execution, const Expectation *ex
     const Type *layout = is_whole ? own->type : expectation->values.form.type;
     if (!type_same_layout(layout, other->type) || type_extent(layout) > other->bytes) {
         uint8_t *converted = arena_alloc(execution->scratch, type_extent(layout));
-        values_convert(layout, converted, other->type, bytes, &(Blame){other->name, own->name, expectation->span});
+        values_convert(layout, converted, other->type, bytes,
+                       &(Blame){other->name, own->name, expectation->span});
         bytes = converted;
     }
     return is_whole ? bytes + expectation->offset : bytes;
 }
 
 static Comparison comparison_of(Execution *execution, const Expectation *expectation, const uint8_t *result) {
-    Comparison comparison = {.type = expectation->values.form.type, .got = result + expectation->offset, .rule = &expectation->rule,
-                             .form = &expectation->resource->form, .first = expectation->first, .got_label = "got", .expected_label = "expected"};
+    Comparison comparison = {.type = expectation->values.form.type,
+                             .got = result + expectation->offset,
+                             .rule = &expectation->rule,
+                             .form = &expectation->resource->form,
+                             .first = expectation->first,
+                             .got_label = "got",
+                             .expected_label = "expected"};
     if (expectation->equals) {
         comparison.expected = bytes_of_other(execution, expectation);
-        comparison.expected_label = arena_printf(execution->scratch, "%s has", expectation->equals->form.name);
+        comparison.expected_label =
+            arena_printf(execution->scratch, "%s has", expectation->equals->form.name);
     } else if (expectation->has_values) {
         comparison.expected = values_bytes(execution->scratch, &expectation->values, &comparison.given);
         comparison.expected_file = feed_bytes(&expectation->values.feed, &expectation->values.form);
@@ -62,21 +73,27 @@ static Comparison comparison_of(Execution *execution, const Expectation *expecta
 }
 
 // Null if the golden file may be written.
-static const char *why_not_updated(Execution *execution, const Expectation *expectation, const Comparison *comparison) {
+static const char *why_not_updated(Execution *execution, const Expectation *expectation,
+                                   const Comparison *comparison) {
     if (expectation->partial || (comparison && comparison->given))
         return "it is for only a part of the resource";
     Settings xfails = job_xfails(execution->scratch, execution->request->job);
     if (xfail_reason(&xfails, execution->plan->device->name))
         return "the job is expected to fail here";
-    if (map_find(execution->request->shared_files, path_identity(execution->scratch, expectation->golden.path)))
+    if (map_find(execution->request->shared_files,
+                 path_identity(execution->scratch, expectation->golden.path)))
         return "other tests or steps use it too";
-    return map_get(&execution->passed, (const void *)&expectation, sizeof(void *)) ? "it served an earlier turn of this loop" : NULL;
+    return map_get(&execution->passed, (const void *)&expectation, sizeof(void *))
+               ? "it served an earlier turn of this loop"
+               : NULL;
 }
 
 // False if that is not allowed.
-static bool update_golden(Execution *execution, Expectation *expectation, const Comparison *comparison, const uint8_t *result) {
+static bool update_golden(Execution *execution, Expectation *expectation, const Comparison *comparison,
+                          const uint8_t *result) {
     const char *obstacle = why_not_updated(execution, expectation, comparison);
-    text_printf(execution->outcome->message, "%s %s%s%s\n", obstacle ? "not updated:" : "updated", expectation->golden.path, obstacle ? ", because " : "", obstacle ? obstacle : "");
+    text_printf(execution->outcome->message, "%s %s%s%s\n", obstacle ? "not updated:" : "updated",
+                expectation->golden.path, obstacle ? ", because " : "", obstacle ? obstacle : "");
     if (obstacle)
         return false;
     Location destination = destination_of(expectation->golden);
@@ -103,11 +120,14 @@ void check_expectation(Execution *execution, Expectation *expectation) {
         comparison = comparison_of(execution, expectation, result);
         holds = compare(execution->scratch, &comparison, report);
     }
-    *map_slot(execution->arena, holds ? &execution->passed : &execution->failed, (const void *)&expectation, sizeof(void *)) = expectation;
+    *map_slot(execution->arena, holds ? &execution->passed : &execution->failed, (const void *)&expectation,
+              sizeof(void *)) = expectation;
     if (holds)
         return;
-    report_mismatch(execution, expectation->span, turn_of(execution->scratch, expectation->values.scope), report);
-    keep_artifacts(execution, &expectation->resource->form, result, expectation->partial ? NULL : comparison.expected);
+    report_mismatch(execution, expectation->span, turn_of(execution->scratch, expectation->values.scope),
+                    report);
+    keep_artifacts(execution, &expectation->resource->form, result,
+                   expectation->partial ? NULL : comparison.expected);
 }
 
 void check_final_expectations(Execution *execution) {
@@ -130,13 +150,17 @@ void keep_snapshot(Execution *execution, Snapshot *snapshot) {
 }
 
 // Addresses differ from run to run; what they point to must not.
-static void translate_addresses(const Type *type, uint8_t *bytes, const AddressBook *from, const AddressBook *to) {
+static void translate_addresses(const Type *type, uint8_t *bytes, const AddressBook *from,
+                                const AddressBook *to) {
     for (uint64_t index = 0; type->has_address && index < type->scalars; index++) {
         Place place = type_place(type, index);
-        uint64_t address = place.leaf.scalar == SCALAR_ADDRESS ? leaf_load(place.leaf, bytes + place.offset).bits : 0;
+        uint64_t address =
+            place.leaf.scalar == SCALAR_ADDRESS ? leaf_load(place.leaf, bytes + place.offset).bits : 0;
         const AddressRange *range = address ? address_range(from, address) : NULL;
         if (range)
-            leaf_store(place.leaf, number_integer(to->items[range - from->items].address + address - range->address), bytes + place.offset);
+            leaf_store(place.leaf,
+                       number_integer(to->items[range - from->items].address + address - range->address),
+                       bytes + place.offset);
     }
 }
 
@@ -147,8 +171,13 @@ static Rule tolerance_for(const Plan *plan, const Resource *resource) {
     if (resource->expectation || !type_has_only_floats(resource->form.type))
         return rule;
     EACH (other, plan->resources) {
-        const Rule *lent = (*other)->expectation && type_has_only_floats((*other)->form.type) ? &(*other)->expectation->rule : &rule;
-        rule = (Rule){.atol = MAX(rule.atol, lent->atol), .rtol = MAX(rule.rtol, lent->rtol), .ulp = MAX(rule.ulp, lent->ulp), .has_tolerance = true};
+        const Rule *lent = (*other)->expectation && type_has_only_floats((*other)->form.type)
+                               ? &(*other)->expectation->rule
+                               : &rule;
+        rule = (Rule){.atol = MAX(rule.atol, lent->atol),
+                      .rtol = MAX(rule.rtol, lent->rtol),
+                      .ulp = MAX(rule.ulp, lent->ulp),
+                      .has_tolerance = true};
     }
     return rule;
 }
@@ -165,8 +194,13 @@ void compare_with_snapshot(Execution *execution, const Snapshot *snapshot) {
         if (!type_same_layout(earlier->type, resource->form.type))
             fail(STATUS_MISMATCH, resource->span, "\"%s\" has another layout", resource->form.name);
         Rule rule = tolerance_for(execution->plan, resource);
-        Comparison comparison = {.type = earlier->type, .got = bytes, .expected = snapshot->bytes[resource->index], .rule = &rule, .form = earlier,
-                                 .got_label = "got", .expected_label = snapshot->label};
+        Comparison comparison = {.type = earlier->type,
+                                 .got = bytes,
+                                 .expected = snapshot->bytes[resource->index],
+                                 .rule = &rule,
+                                 .form = earlier,
+                                 .got_label = "got",
+                                 .expected_label = snapshot->label};
         Text *report = text_new(execution->scratch);
         if (!compare(execution->scratch, &comparison, report)) {
             report_mismatch(execution, resource->span, "", report);

@@ -35,21 +35,25 @@ Compiler *compiler_new(Arena *arena) {
 // A file that is not there matters to the cache too: if it appears, it hides one in a later folder.
 static bool try_include(Compilation *compilation, const char *path, Blob *content) {
     bool exists = file_try_read(compilation->arena, path, SHADER_MAX_BYTES, content);
-    *APPEND(compilation->arena, compilation->compiled->dependencies) = (Dependency){path, exists, exists ? hash_bytes(content->data, content->size) : (Hash){0}};
+    *APPEND(compilation->arena, compilation->compiled->dependencies) =
+        (Dependency){path, exists, exists ? hash_bytes(content->data, content->size) : (Hash){0}};
     return exists;
 }
 
-static const char *find_include(Compilation *compilation, const char *name, int type, const char *from, Blob *content) {
+static const char *find_include(Compilation *compilation, const char *name, int type, const char *from,
+                                Blob *content) {
     Arena *arena = compilation->arena;
     const ShaderRequest *request = compilation->request;
     const char *own_folder = same_string(from, INLINE_NAME) ? request->folder : path_folder(arena, from);
     name = arena_strdup(arena, name);
-    if (type == shaderc_include_type_relative && try_include(compilation, path_join(arena, own_folder, name), content))
+    if (type == shaderc_include_type_relative &&
+        try_include(compilation, path_join(arena, own_folder, name), content))
         return path_join(arena, own_folder, name);
     EACH (folder, request->include_dirs)
         if (try_include(compilation, path_join(arena, *folder, name), content))
             return path_join(arena, *folder, name);
-    bool found = type != shaderc_include_type_relative && try_include(compilation, path_join(arena, own_folder, name), content);
+    bool found = type != shaderc_include_type_relative &&
+                 try_include(compilation, path_join(arena, own_folder, name), content);
     return found ? path_join(arena, own_folder, name) : NULL;
 }
 
@@ -65,7 +69,8 @@ static bool is_spent(Compilation *compilation, const char *path, const Source *s
 }
 
 // Runs inside C++, so it reports by its result: one without a name holds a message.
-static shaderc_include_result *include(void *context, const char *name, int type, const char *from, size_t depth) {
+static shaderc_include_result *include(void *context, const char *name, int type, const char *from,
+                                       size_t depth) {
     Compilation *compilation = context;
     Arena *arena = compilation->arena;
     shaderc_include_result *result = NEW(arena, shaderc_include_result);
@@ -74,11 +79,14 @@ static shaderc_include_result *include(void *context, const char *name, int type
     const char *path = too_many ? NULL : find_include(compilation, name, type, from, &content);
     if (path) {
         const Source *source = source_of(arena, path, content.data, content.size);
-        *result = (shaderc_include_result){path, strlen(path), source->text, is_spent(compilation, path, source) ? 0 : source->size, NULL};
+        *result = (shaderc_include_result){path, strlen(path), source->text,
+                                           is_spent(compilation, path, source) ? 0 : source->size, NULL};
         return result;
     }
-    const char *cause = too_many ? arena_printf(arena, "more than %d includes deep or %d in all; does a file include itself?", SHADER_MAX_INCLUDE_DEPTH, SHADER_MAX_INCLUDES)
-                                 : "not found beside the including file, nor in \"include_dirs\" or -I";
+    const char *cause =
+        too_many ? arena_printf(arena, "more than %d includes deep or %d in all; does a file include itself?",
+                                SHADER_MAX_INCLUDE_DEPTH, SHADER_MAX_INCLUDES)
+                 : "not found beside the including file, nor in \"include_dirs\" or -I";
     *result = (shaderc_include_result){"", 0, cause, strlen(cause), NULL};
     return result;
 }
@@ -101,13 +109,14 @@ static void set_options(Compilation *compilation, Language language) {
     shaderc_compile_options_t options = shaderc_compile_options_initialize();
     arena_defer(compilation->arena, release_options, options);
     compilation->options = options;
-    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it. From HLSL, glslang 12
-    // makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
+    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it. From HLSL, glslang
+    // 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
     uint32_t minor = MIN(request->vulkan_minor, language == LANGUAGE_HLSL ? 1U : 3U);
     shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan, 1U << 22 | minor << 12);
     shaderc_compile_options_set_include_callbacks(options, include, keep_include, compilation);
     EACH (define, request->defines)
-        shaderc_compile_options_add_macro_definition(options, define->name, strlen(define->name), define->value, strlen(define->value));
+        shaderc_compile_options_add_macro_definition(options, define->name, strlen(define->name),
+                                                     define->value, strlen(define->value));
     if (request->debug_info)
         shaderc_compile_options_set_generate_debug_info(options);
     if (language == LANGUAGE_HLSL) {
@@ -123,23 +132,28 @@ static Blob run_compiler(Compilation *compilation) {
     compilation->included = (Map){0};
     compilation->includes = 0;
     compilation->compiled->dependencies.count = 0;
-    shaderc_compilation_result_t result = shaderc_compile_into_spv(compilation->shaderc, source->text, source->size, shaderc_compute_shader, source->name,
-                                                                   request->entry ? request->entry : "main", compilation->options);
+    shaderc_compilation_result_t result = shaderc_compile_into_spv(
+        compilation->shaderc, source->text, source->size, shaderc_compute_shader, source->name,
+        request->entry ? request->entry : "main", compilation->options);
     arena_defer(compilation->arena, release_result, result);
     // glslang only warns of this, and makes an entry point that does nothing.
     if (strstr(shaderc_result_get_error_message(result), "Entry point not found"))
-        refuse(request->span, "%s has no function \"%s\"; name its entry point with \"entry\"", source->name, request->entry ? request->entry : "main");
+        refuse(request->span, "%s has no function \"%s\"; name its entry point with \"entry\"", source->name,
+               request->entry ? request->entry : "main");
     if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success)
         refuse_compilation(compilation->arena, request, source, shaderc_result_get_error_message(result));
-    return (Blob){.data = (const uint8_t *)shaderc_result_get_bytes(result), .size = shaderc_result_get_length(result)};
+    return (Blob){.data = (const uint8_t *)shaderc_result_get_bytes(result),
+                  .size = shaderc_result_get_length(result)};
 }
 
 static bool bindings_collide(Arena *arena, Blob code) {
-    const Spirv *spirv = spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the compiled shader");
+    const Spirv *spirv =
+        spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the compiled shader");
     Map slots = {0};
     EACH (variable, spirv->globals) {
         const uint32_t *binding = spirv_note(spirv, (*variable)[2], WHOLE, SpvDecorationBinding);
-        uint32_t slot[] = {spirv_note_value(spirv, (*variable)[2], WHOLE, SpvDecorationDescriptorSet), binding ? *binding : 0};
+        uint32_t slot[] = {spirv_note_value(spirv, (*variable)[2], WHOLE, SpvDecorationDescriptorSet),
+                           binding ? *binding : 0};
         if (binding && map_get(&slots, slot, sizeof slot))
             return true;
         if (binding)
@@ -150,18 +164,25 @@ static bool bindings_collide(Arena *arena, Blob code) {
 
 static void separate_registers(shaderc_compile_options_t options) {
     shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_texture, REGISTER_RANGE);
-    shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_unordered_access_view, 2 * REGISTER_RANGE);
+    shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_unordered_access_view,
+                                             2 * REGISTER_RANGE);
     shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_sampler, 3 * REGISTER_RANGE);
 }
 
-void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language, const Source *source, Compiled *compiled) {
+void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
+                    const Source *source, Compiled *compiled) {
     if (language == LANGUAGE_GLSL && !memmem(source->text, source->size, "version", strlen("version")))
-        refuse(request->path ? (Span){source, 0} : request->span, "the shader must start with a line such as #version 450");
+        refuse(request->path ? (Span){source, 0} : request->span,
+               "the shader must start with a line such as #version 450");
     if (language == LANGUAGE_GLSL && request->entry && !same_string(request->entry, "main"))
         refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
     if (!compiler->shaderc)
         compiler->shaderc = shaderc_compiler_initialize();
-    Compilation compilation = {.arena = arena, .request = request, .compiled = compiled, .shaderc = compiler->shaderc, .source = source};
+    Compilation compilation = {.arena = arena,
+                               .request = request,
+                               .compiled = compiled,
+                               .shaderc = compiler->shaderc,
+                               .source = source};
     set_options(&compilation, language);
     compiled->reflected = run_compiler(&compilation);
     if (language == LANGUAGE_HLSL && bindings_collide(arena, compiled->reflected)) {
@@ -169,7 +190,8 @@ void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *reque
         compiled->reflected = run_compiler(&compilation);
     }
     if (request->optimize) {
-        shaderc_compile_options_set_optimization_level(compilation.options, shaderc_optimization_level_performance);
+        shaderc_compile_options_set_optimization_level(compilation.options,
+                                                       shaderc_optimization_level_performance);
         compiled->optimized = run_compiler(&compilation);
     }
 }

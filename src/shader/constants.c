@@ -11,7 +11,8 @@ void refuse_module(const Evaluator *evaluator, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    refuse(evaluator->constants ? evaluator->constants->span : NOWHERE, "in %s, %s", evaluator->module->name, cause);
+    refuse(evaluator->constants ? evaluator->constants->span : NOWHERE, "in %s, %s", evaluator->module->name,
+           cause);
 }
 
 static Leaf leaf_of_id(const Spirv *spirv, uint32_t id) {
@@ -71,15 +72,23 @@ static uint64_t binary(Evaluator *evaluator, SpvOp op, Operand a, Operand b) {
     case SpvOpIAdd: return a.u + b.u;
     case SpvOpISub: return a.u - b.u;
     case SpvOpIMul: return a.u * b.u;
-    case SpvOpUDiv: case SpvOpUMod: case SpvOpSDiv: case SpvOpSRem: case SpvOpSMod: return divide(evaluator, op, a, b);
+    case SpvOpUDiv:
+    case SpvOpUMod:
+    case SpvOpSDiv:
+    case SpvOpSRem:
+    case SpvOpSMod: return divide(evaluator, op, a, b);
     case SpvOpShiftLeftLogical: return a.u << (b.u & 63);
     case SpvOpShiftRightLogical: return a.u >> (b.u & 63);
     case SpvOpShiftRightArithmetic: return (uint64_t)(a.s >> (b.u & 63));
-    case SpvOpBitwiseOr: case SpvOpLogicalOr: return a.u | b.u;
-    case SpvOpBitwiseAnd: case SpvOpLogicalAnd: return a.u & b.u;
+    case SpvOpBitwiseOr:
+    case SpvOpLogicalOr: return a.u | b.u;
+    case SpvOpBitwiseAnd:
+    case SpvOpLogicalAnd: return a.u & b.u;
     case SpvOpBitwiseXor: return a.u ^ b.u;
-    case SpvOpIEqual: case SpvOpLogicalEqual: return a.u == b.u;
-    case SpvOpINotEqual: case SpvOpLogicalNotEqual: return a.u != b.u;
+    case SpvOpIEqual:
+    case SpvOpLogicalEqual: return a.u == b.u;
+    case SpvOpINotEqual:
+    case SpvOpLogicalNotEqual: return a.u != b.u;
     case SpvOpULessThan: return a.u < b.u;
     case SpvOpSLessThan: return a.s < b.s;
     case SpvOpUGreaterThan: return a.u > b.u;
@@ -88,7 +97,9 @@ static uint64_t binary(Evaluator *evaluator, SpvOp op, Operand a, Operand b) {
     case SpvOpSLessThanEqual: return a.s <= b.s;
     case SpvOpUGreaterThanEqual: return a.u >= b.u;
     case SpvOpSGreaterThanEqual: return a.s >= b.s;
-    default: refuse_module(evaluator, "a size is computed with SPIR-V operation %u, which vkrun cannot follow", (unsigned)op);
+    default:
+        refuse_module(evaluator, "a size is computed with SPIR-V operation %u, which vkrun cannot follow",
+                      (unsigned)op);
     }
 }
 
@@ -96,8 +107,11 @@ static uint64_t extract(Evaluator *evaluator, Instruction in) {
     uint32_t id = in[4];
     for (uint32_t word = 5; word < word_count(in); word++) {
         Instruction composite = spirv_definition(evaluator->module->spirv, id);
-        if ((opcode(composite) != SpvOpConstantComposite && opcode(composite) != SpvOpSpecConstantComposite) || in[word] >= word_count(composite) - 3)
-            refuse_module(evaluator, "a size is computed with whole vectors, which vkrun cannot follow; compute with their components");
+        if ((opcode(composite) != SpvOpConstantComposite &&
+             opcode(composite) != SpvOpSpecConstantComposite) ||
+            in[word] >= word_count(composite) - 3)
+            refuse_module(evaluator, "a size is computed with whole vectors, which vkrun cannot follow; "
+                                     "compute with their components");
         id = composite[3 + in[word]];
     }
     return constant_value(evaluator, id).bits;
@@ -132,7 +146,8 @@ Number constant_value(Evaluator *evaluator, uint32_t id) {
     uint64_t bits = operate(evaluator, in);
     evaluator->depth--;
     Number value = leaf_load(leaf_of_id(spirv, id), (const uint8_t *)&bits);
-    *map_slot(evaluator->arena, &evaluator->known, &id, sizeof id) = arena_copy(evaluator->arena, &value, sizeof value);
+    *map_slot(evaluator->arena, &evaluator->known, &id, sizeof id) =
+        arena_copy(evaluator->arena, &value, sizeof value);
     return value;
 }
 
@@ -140,19 +155,24 @@ Number constant_value(Evaluator *evaluator, uint32_t id) {
 uint64_t array_length(Evaluator *evaluator, uint32_t length_id) {
     Number length = constant_value(evaluator, length_id);
     if (integer_of(length) < 1 && evaluator->constants)
-        refuse_module(evaluator, "with these constants an array would have %s elements", number_text(length, SCALAR_I64).text);
+        refuse_module(evaluator, "with these constants an array would have %s elements",
+                      number_text(length, SCALAR_I64).text);
     return integer_of(length) < 1 ? 1 : length.bits;
 }
 
-uint64_t module_array_length(Arena *arena, const Module *module, const Binding *binding, const Specialisation *constants) {
-    return array_length(&(Evaluator){.arena = arena, .module = module, .constants = constants}, binding->length_id);
+uint64_t module_array_length(Arena *arena, const Module *module, const Binding *binding,
+                             const Specialisation *constants) {
+    return array_length(&(Evaluator){.arena = arena, .module = module, .constants = constants},
+                        binding->length_id);
 }
 
-void module_local_size(Arena *arena, const Module *module, const Specialisation *constants, uint64_t size[3]) {
+void module_local_size(Arena *arena, const Module *module, const Specialisation *constants,
+                       uint64_t size[3]) {
     Evaluator evaluator = {.arena = arena, .module = module, .constants = constants};
     const Spirv *spirv = module->spirv;
     for (size_t axis = 0; axis < 3; axis++) {
-        size[axis] = spirv->axis_ids[axis] ? operand(&evaluator, spirv->axis_ids[axis]).u : spirv->axis_literals[axis];
+        size[axis] =
+            spirv->axis_ids[axis] ? operand(&evaluator, spirv->axis_ids[axis]).u : spirv->axis_literals[axis];
         if (size[axis] == 0 && constants)
             refuse_module(&evaluator, "the workgroup size in %c would be 0", "xyz"[axis]);
     }

@@ -27,7 +27,8 @@ static void emit_words(Rewriter *rewriter, SpvOp op, const uint32_t *operands, s
     text_append(rewriter->out, &first, sizeof first);
     text_append(rewriter->out, operands, count * sizeof first);
 }
-#define EMIT(op, ...) emit_words(rewriter, SpvOp##op, (const uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
+#define EMIT(op, ...)                                                                                        \
+    emit_words(rewriter, SpvOp##op, (const uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
 
 static uint32_t new_ids(Rewriter *rewriter, uint32_t count) {
     rewriter->next_id += count;
@@ -35,19 +36,21 @@ static uint32_t new_ids(Rewriter *rewriter, uint32_t count) {
 }
 
 static uint32_t pointee_of(const Module *module, uint32_t pointer_type) {
-    EACH_INSTRUCTION (in, module->code, module->words)
-        if (opcode(in) == SpvOpTypePointer && in[1] == pointer_type)
-            return in[3];
+    EACH_INSTRUCTION(in, module->code, module->words)
+    if (opcode(in) == SpvOpTypePointer && in[1] == pointer_type)
+        return in[3];
     return 0;
 }
 
 static void find_existing(Rewriter *rewriter, const Module *module) {
-    EACH_INSTRUCTION (in, module->code, module->words) {
-        if (opcode(in) == SpvOpEntryPoint && in[1] == SpvExecutionModelGLCompute && same_string((const char *)(in + 3), module->entry))
+    EACH_INSTRUCTION(in, module->code, module->words) {
+        if (opcode(in) == SpvOpEntryPoint && in[1] == SpvExecutionModelGLCompute &&
+            same_string((const char *)(in + 3), module->entry))
             rewriter->entry = in[2];
         if (opcode(in) == SpvOpTypeInt && in[2] == 32 && in[3] == 0)
             rewriter->uint_type = in[1];
-        if (opcode(in) == SpvOpDecorate && in[2] == SpvDecorationBuiltIn && in[3] == SpvBuiltInLocalInvocationIndex)
+        if (opcode(in) == SpvOpDecorate && in[2] == SpvDecorationBuiltIn &&
+            in[3] == SpvBuiltInLocalInvocationIndex)
             rewriter->lane = in[1];
         if (opcode(in) == SpvOpVariable && in[2] == rewriter->lane)
             rewriter->lane_type = pointee_of(module, in[1]);
@@ -61,7 +64,8 @@ static void find_existing(Rewriter *rewriter, const Module *module) {
 }
 
 static void emit_decorations(Rewriter *rewriter) {
-    EMIT(Decorate, rewriter->block, rewriter->storage == SpvStorageClassUniform ? SpvDecorationBufferBlock : SpvDecorationBlock);
+    EMIT(Decorate, rewriter->block,
+         rewriter->storage == SpvStorageClassUniform ? SpvDecorationBufferBlock : SpvDecorationBlock);
     EMIT(MemberDecorate, rewriter->block, 0, SpvDecorationOffset, 0);
     EMIT(Decorate, rewriter->block + 1, SpvDecorationArrayStride, 4);
     EMIT(Decorate, rewriter->variable, SpvDecorationDescriptorSet, 0);
@@ -201,7 +205,8 @@ static void copy_instruction(Rewriter *rewriter, Instruction in, uint32_t versio
     size_t start = rewriter->out->size;
     text_append(rewriter->out, in, 4 * (size_t)word_count(in));
     bool is_entry = opcode(in) == SpvOpEntryPoint && in[2] == rewriter->entry;
-    bool is_mode = (opcode(in) == SpvOpExecutionMode || opcode(in) == SpvOpExecutionModeId) && in[1] == rewriter->entry;
+    bool is_mode =
+        (opcode(in) == SpvOpExecutionMode || opcode(in) == SpvOpExecutionModeId) && in[1] == rewriter->entry;
     // An entry point lists the inputs that it uses and, from 1.4 on, every other global variable.
     if (is_entry && version >= SPIRV_1_4)
         text_append(rewriter->out, &rewriter->variable, 4);
@@ -215,8 +220,12 @@ static void copy_instruction(Rewriter *rewriter, Instruction in, uint32_t versio
 
 Blob module_with_guard(Arena *arena, const Module *module, uint32_t binding, bool has_idle_lanes) {
     uint32_t version = module->code[1];
-    Rewriter rewriter = {.out = text_new(arena), .next_id = module->code[3], .binding = binding, .has_idle_lanes = has_idle_lanes,
-                         .storage = version >= SPIRV_1_3 ? SpvStorageClassStorageBuffer : SpvStorageClassUniform};
+    Rewriter rewriter = {.out = text_new(arena),
+                         .next_id = module->code[3],
+                         .binding = binding,
+                         .has_idle_lanes = has_idle_lanes,
+                         .storage =
+                             version >= SPIRV_1_3 ? SpvStorageClassStorageBuffer : SpvStorageClassUniform};
     find_existing(&rewriter, module);
     rewriter.declares_lane = has_idle_lanes && !rewriter.lane;
     rewriter.lane = rewriter.declares_lane ? new_ids(&rewriter, 1) : rewriter.lane;
@@ -228,8 +237,9 @@ Blob module_with_guard(Arena *arena, const Module *module, uint32_t binding, boo
     text_append(rewriter.out, module->code, 4 * (size_t)HEADER_WORDS);
     bool decorated = false;
     bool declared = false;
-    EACH_INSTRUCTION (in, module->code, module->words) {
-        bool ends_annotations = opcode(in) == SpvOpLine || (opcode(in) >= SpvOpTypeVoid && opcode(in) <= SpvOpTypeForwardPointer);
+    EACH_INSTRUCTION(in, module->code, module->words) {
+        bool ends_annotations =
+            opcode(in) == SpvOpLine || (opcode(in) >= SpvOpTypeVoid && opcode(in) <= SpvOpTypeForwardPointer);
         if (ends_annotations && !decorated)
             emit_decorations(&rewriter);
         if (opcode(in) == SpvOpFunction && !declared)

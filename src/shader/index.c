@@ -10,7 +10,8 @@ typedef struct {
     Id *function; // the one being read
 } Indexer;
 
-static void add_note(Indexer *indexer, uint32_t id, int64_t member, int64_t decoration, const uint32_t *operands) {
+static void add_note(Indexer *indexer, uint32_t id, int64_t member, int64_t decoration,
+                     const uint32_t *operands) {
     Note *note = NEW(indexer->arena, Note);
     *note = (Note){member, decoration, operands, indexer->spirv->ids[id].notes};
     indexer->spirv->ids[id].notes = note;
@@ -21,7 +22,8 @@ static void apply_group(Indexer *indexer, Instruction instruction) {
     for (uint32_t word = 2; word < word_count(instruction); word += to_members ? 2 : 1)
         for (const Note *note = indexer->spirv->ids[instruction[1]].notes; note; note = note->next)
             if (note->decoration != NOTE_NAME)
-                add_note(indexer, instruction[word], to_members ? (int64_t)instruction[word + 1] : WHOLE, note->decoration, note->operands);
+                add_note(indexer, instruction[word], to_members ? (int64_t)instruction[word + 1] : WHOLE,
+                         note->decoration, note->operands);
 }
 
 static void index_global(Indexer *indexer, Instruction in) {
@@ -52,8 +54,10 @@ static void index_mentions(Indexer *indexer, const spv_parsed_instruction_t *par
         uint32_t id = parsed->words[parsed->operands[index].offset];
         Instruction definition = spirv_definition(spirv, id);
         bool is_callee = parsed->opcode == SpvOpFunctionCall && parsed->operands[index].offset == 3;
-        if (is_callee || (definition && opcode(definition) == SpvOpVariable && definition[3] != SpvStorageClassFunction))
-            *APPEND(indexer->arena, spirv->mentions) = (Mention){id, (uint32_t)(indexer->function - spirv->ids), parsed->words};
+        if (is_callee ||
+            (definition && opcode(definition) == SpvOpVariable && definition[3] != SpvStorageClassFunction))
+            *APPEND(indexer->arena, spirv->mentions) =
+                (Mention){id, (uint32_t)(indexer->function - spirv->ids), parsed->words};
     }
     indexer->function->end_mention = spirv->mentions.count;
 }
@@ -81,7 +85,8 @@ Spirv *spirv_index(Arena *arena, const uint32_t *code, size_t words, const char 
     Spirv *spirv = NEW(arena, Spirv);
     *spirv = (Spirv){.name = name, .code = code, .words = words, .ids = NEW_ARRAY(arena, Id, code[3])};
     spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
-    spv_result_t result = spvBinaryParse(context, &(Indexer){.arena = arena, .spirv = spirv}, code, words, NULL, index_instruction, NULL);
+    spv_result_t result = spvBinaryParse(context, &(Indexer){.arena = arena, .spirv = spirv}, code, words,
+                                         NULL, index_instruction, NULL);
     spvContextDestroy(context);
     if (result != SPV_SUCCESS)
         refuse(NOWHERE, "%s is not valid SPIR-V", name);

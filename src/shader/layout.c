@@ -28,7 +28,8 @@ static const Type *build(Builder *builder, uint32_t id, MatrixLayout matrices);
 static const Type *build_matrix(Builder *builder, Instruction in, MatrixLayout layout) {
     const Type *column = build(builder, in[2], layout);
     if (!layout.row_major)
-        return type_list(builder->arena, ROLE_MATRIX, column, in[3], layout.stride ? layout.stride : column->size);
+        return type_list(builder->arena, ROLE_MATRIX, column, in[3],
+                         layout.stride ? layout.stride : column->size);
     column = type_list(builder->arena, ROLE_VECTOR, column->element, column->count, layout.stride);
     return type_list(builder->arena, ROLE_MATRIX, column, in[3], column->leaf.size);
 }
@@ -39,7 +40,9 @@ static const Type *build_array(Builder *builder, Instruction in, MatrixLayout ma
     if (stride == 0 || element->scalars == 0 || type_is_open(element))
         refuse_module(builder->evaluator, "an array of %s has no layout", type_text(builder->arena, element));
     if (type_extent(element) > stride && builder->evaluator->constants)
-        refuse_module(builder->evaluator, "with these constants the elements of an array of %s would overlap, because its layout was fixed with their defaults; size it with a define",
+        refuse_module(builder->evaluator,
+                      "with these constants the elements of an array of %s would overlap, because its layout "
+                      "was fixed with their defaults; size it with a define",
                       type_text(builder->arena, element));
     if (opcode(in) == SpvOpTypeRuntimeArray)
         return type_runtime_array(builder->arena, element, stride);
@@ -52,8 +55,11 @@ static void check_overlaps(Builder *builder, const Type *members, uint64_t count
         return;
     Place last = type_place(member, member->scalars - 1);
     for (const Type *other = members; other < members + count; other++)
-        if (other != member && other->offset >= member->offset && other->offset < last.offset + last.leaf.size)
-            refuse_module(builder->evaluator, "with these constants \"%s\" would run into \"%s\", whose offset was fixed with their defaults; put it last, or size it with a define",
+        if (other != member && other->offset >= member->offset &&
+            other->offset < last.offset + last.leaf.size)
+            refuse_module(builder->evaluator,
+                          "with these constants \"%s\" would run into \"%s\", whose offset was fixed with "
+                          "their defaults; put it last, or size it with a define",
                           member->name, other->name);
 }
 
@@ -74,12 +80,15 @@ static const Type *build_struct(Builder *builder, Instruction in) {
         refuse_module(builder->evaluator, "a block or struct has no members");
     Type *members = NEW_ARRAY(builder->arena, Type, count);
     for (uint32_t index = 0; index < count; index++) {
-        MatrixLayout matrices = {spirv_note_value(spirv, id, index, SpvDecorationMatrixStride), spirv_note(spirv, id, index, SpvDecorationRowMajor) != NULL};
+        MatrixLayout matrices = {spirv_note_value(spirv, id, index, SpvDecorationMatrixStride),
+                                 spirv_note(spirv, id, index, SpvDecorationRowMajor) != NULL};
         members[index] = *build(builder, in[2 + index], matrices);
         members[index].name = member_name(builder, id, members, index);
         members[index].offset = spirv_note_value(spirv, id, index, SpvDecorationOffset);
         if (type_is_open(&members[index]) && (index + 1 < count || members[index].role == ROLE_STRUCT))
-            refuse_module(builder->evaluator, "the array without a length in \"%s\" is not the block's last member", members[index].name);
+            refuse_module(builder->evaluator,
+                          "the array without a length in \"%s\" is not the block's last member",
+                          members[index].name);
     }
     for (uint32_t index = 0; builder->evaluator->constants && index < count; index++)
         check_overlaps(builder, members, count, index);
@@ -142,10 +151,12 @@ const Type *block_type(Evaluator *evaluator, uint32_t id) {
     return type;
 }
 
-const Type *module_block_type(Arena *arena, const Module *module, const Binding *binding, const Specialisation *constants) {
+const Type *module_block_type(Arena *arena, const Module *module, const Binding *binding,
+                              const Specialisation *constants) {
     if (!binding->specialised)
         return binding->block;
-    return block_type(&(Evaluator){.arena = arena, .module = module, .constants = constants}, binding->block_id);
+    return block_type(&(Evaluator){.arena = arena, .module = module, .constants = constants},
+                      binding->block_id);
 }
 
 // Vulkan counts shared memory as if it were laid out by the rules of a storage block, booleans at 32 bits.
@@ -158,7 +169,8 @@ static uint64_t aligned(uint64_t size, uint64_t alignment) {
 }
 
 static Footprint append(Footprint whole, Footprint part) {
-    return (Footprint){saturating_add(aligned(whole.size, part.alignment), part.size), MAX(whole.alignment, part.alignment)};
+    return (Footprint){saturating_add(aligned(whole.size, part.alignment), part.size),
+                       MAX(whole.alignment, part.alignment)};
 }
 
 static Footprint footprint(Builder *builder, uint32_t id);
@@ -194,7 +206,8 @@ static Footprint footprint(Builder *builder, uint32_t id) {
     descend(builder);
     Footprint result = footprint_by_kind(builder, id);
     builder->depth--;
-    *map_slot(builder->arena, &builder->targets, &id, sizeof id) = arena_copy(builder->arena, &result, sizeof result);
+    *map_slot(builder->arena, &builder->targets, &id, sizeof id) =
+        arena_copy(builder->arena, &result, sizeof result);
     return result;
 }
 
@@ -208,7 +221,8 @@ uint64_t module_shared_bytes(Arena *arena, const Module *module, const Specialis
         if ((*variable)[3] != SpvStorageClassWorkgroup || !spirv->ids[(*variable)[2]].used)
             continue;
         uint32_t type = spirv_pointee(spirv, (*variable)[2]);
-        uint64_t block = spirv_note(spirv, type, WHOLE, SpvDecorationBlock) ? block_type(&evaluator, type)->size : 0;
+        uint64_t block =
+            spirv_note(spirv, type, WHOLE, SpvDecorationBlock) ? block_type(&evaluator, type)->size : 0;
         largest_block = MAX(largest_block, block);
         total = block ? total : append(total, footprint(&builder, type));
     }

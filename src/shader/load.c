@@ -33,14 +33,16 @@ void shaders_trim(Shaders *shaders) {
 }
 
 static Language language_of(const ShaderRequest *request) {
-    int index = request->path ? word_index(WORDS("hlsl", "spvasm", "spv"), path_extension(request->path)) : -1;
+    int index =
+        request->path ? word_index(WORDS("hlsl", "spvasm", "spv"), path_extension(request->path)) : -1;
     return (Language)(index + 1);
 }
 
 static const Source *read_source(Arena *arena, const ShaderRequest *request, Language language) {
     if (language == LANGUAGE_BINARY) {
         Blob file = file_read(arena, request->path, SHADER_MAX_BYTES, request->span);
-        return arena_copy(arena, &(Source){request->path, (const char *)file.data, file.size, 0}, sizeof(Source));
+        return arena_copy(arena, &(Source){request->path, (const char *)file.data, file.size, 0},
+                          sizeof(Source));
     }
     if (request->path)
         return source_read(arena, request->path, SHADER_MAX_BYTES, request->span);
@@ -72,7 +74,8 @@ static Blob take_bytes(Blob *in) {
 // Includes are found by relative paths, and are checked again by those on every hit.
 Hash shader_request_key(Arena *arena, const ShaderRequest *request, Hash content) {
     Text *key = text_new(arena);
-    uint32_t options[] = {request->vulkan_minor, request->optimize, request->debug_info, (uint32_t)request->defines.count};
+    uint32_t options[] = {request->vulkan_minor, request->optimize, request->debug_info,
+                          (uint32_t)request->defines.count};
     put_bytes(key, &content, sizeof content);
     put_bytes(key, options, sizeof options);
     put_string(key, request->path);
@@ -127,10 +130,12 @@ static bool restore(Arena *arena, Hash key, Compiled *compiled) {
     return is_current(arena, compiled);
 }
 
-static Compiled make(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language, const Source *source) {
+static Compiled make(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
+                     const Source *source) {
     Compiled compiled = {0};
     if (language == LANGUAGE_BINARY)
-        compiled.reflected = spirv_of_file(arena, request, (Blob){.data = (const uint8_t *)source->text, .size = source->size});
+        compiled.reflected = spirv_of_file(
+            arena, request, (Blob){.data = (const uint8_t *)source->text, .size = source->size});
     else if (language == LANGUAGE_ASSEMBLY)
         compiled.reflected = spirv_assemble(arena, request, source);
     else
@@ -140,7 +145,8 @@ static Compiled make(Compiler *compiler, Arena *arena, const ShaderRequest *requ
 }
 
 const Module *module_of_spirv(Arena *arena, Blob spirv, const ShaderRequest *request) {
-    Compiled compiled = make(NULL, arena, request, LANGUAGE_BINARY, &(Source){.text = (const char *)spirv.data, .size = spirv.size});
+    Compiled compiled = make(NULL, arena, request, LANGUAGE_BINARY,
+                             &(Source){.text = (const char *)spirv.data, .size = spirv.size});
     return reflect(arena, request, &compiled);
 }
 
@@ -163,7 +169,8 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
     loaded = NEW(shaders->kept, Loaded);
     loaded->module = reflect(shaders->kept, request, &compiled);
     EACH (dependency, compiled.dependencies)
-        *APPEND(shaders->kept, loaded->compiled.dependencies) = (Dependency){arena_strdup(shaders->kept, dependency->path), dependency->exists, dependency->content};
+        *APPEND(shaders->kept, loaded->compiled.dependencies) = (Dependency){
+            arena_strdup(shaders->kept, dependency->path), dependency->exists, dependency->content};
     *map_slot(shaders->kept, &shaders->loaded, &key, sizeof key) = loaded;
     return loaded->module;
 }

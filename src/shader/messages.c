@@ -33,7 +33,8 @@ static Span at_token(Span line, const char *line_end, const Message *message) {
     const char *start = line.source->text + line.offset;
     const char *close = *message->text == '\'' ? strchr(message->text + 1, '\'') : NULL;
     size_t length = close ? (size_t)(close - message->text - 1) : 0;
-    for (const char *at = start; length && (at = memmem(at, (size_t)(line_end - at), message->text + 1, length)); at++)
+    for (const char *at = start;
+         length && (at = memmem(at, (size_t)(line_end - at), message->text + 1, length)); at++)
         if (at == start || !is_word_character(at[-1]) || !is_word_character(*at))
             return (Span){line.source, (size_t)(at - line.source->text)};
     while (start < line_end && is_space(*start))
@@ -71,7 +72,8 @@ static Span span_in_job(const Json *source, const Message *message) {
     return source->span;
 }
 
-static Span span_of(Arena *arena, const ShaderRequest *request, const Source *source, const Message *message) {
+static Span span_of(Arena *arena, const ShaderRequest *request, const Source *source,
+                    const Message *message) {
     Blob file;
     if (same_string(message->file, INLINE_NAME))
         return span_in_job(request->source, message);
@@ -82,17 +84,20 @@ static Span span_of(Arena *arena, const ShaderRequest *request, const Source *so
     return request->span;
 }
 
-void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source, const char *messages) {
+void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source,
+                        const char *messages) {
     Failure all;
     Failure one;
     size_t shown = 0;
     char *rest = NULL;
-    for (char *line = strtok_r(arena_strdup(arena, messages), "\n", &rest); line && shown < MOST_SHOWN; line = strtok_r(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(arena_strdup(arena, messages), "\n", &rest); line && shown < MOST_SHOWN;
+         line = strtok_r(NULL, "\n", &rest)) {
         Message message;
         if (!parse_message(line, &message))
             continue;
         bool is_inline = same_string(message.file, INLINE_NAME) && message.line;
-        failure_set(shown ? &one : &all, STATUS_INPUT, span_of(arena, request, source, &message), "%s%s", message.text,
+        failure_set(shown ? &one : &all, STATUS_INPUT, span_of(arena, request, source, &message), "%s%s",
+                    message.text,
                     is_inline ? arena_printf(arena, " (line %zu of the source)", message.line) : "");
         if (shown++)
             failure_note(&all, "%s", one.message);

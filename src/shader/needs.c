@@ -23,7 +23,9 @@ static void need_for_atomic(Arena *arena, Module *module, uint32_t pointer, cons
 }
 
 static void need_for_mode(Arena *arena, Module *module, Instruction mode) {
-    static const char *const float_controls[] = {"DenormPreserve", "DenormFlushToZero", "SignedZeroInfNanPreserve", "RoundingModeRTE", "RoundingModeRTZ"};
+    static const char *const float_controls[] = {"DenormPreserve", "DenormFlushToZero",
+                                                 "SignedZeroInfNanPreserve", "RoundingModeRTE",
+                                                 "RoundingModeRTZ"};
     uint32_t control = mode[2] - SpvExecutionModeDenormPreserve;
     if (mode[2] == SpvExecutionModeLocalSizeId)
         need(arena, module, "maintenance4");
@@ -35,7 +37,9 @@ static void need_for_mode(Arena *arena, Module *module, Instruction mode) {
 
 // Follows loads and indexing back to a variable. A function's parameter ends the trail.
 static uint32_t origin_of(const Spirv *spirv, uint32_t id) {
-    for (Instruction in = spirv_definition(spirv, id); opcode(in) == SpvOpLoad || opcode(in) == SpvOpAccessChain || opcode(in) == SpvOpCopyObject; in = spirv_definition(spirv, id))
+    for (Instruction in = spirv_definition(spirv, id);
+         opcode(in) == SpvOpLoad || opcode(in) == SpvOpAccessChain || opcode(in) == SpvOpCopyObject;
+         in = spirv_definition(spirv, id))
         id = in[3];
     return id;
 }
@@ -58,14 +62,18 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
         break;
     case SpvOpSampledImage: note_pair(arena, module, in); break;
     case SpvOpExtension: *APPEND(arena, module->spirv_extensions) = (const char *)(in + 1); break;
-    case SpvOpExtInstImport: module->prints |= same_string((const char *)(in + 2), "NonSemantic.DebugPrintf"); break;
+    case SpvOpExtInstImport:
+        module->prints |= same_string((const char *)(in + 2), "NonSemantic.DebugPrintf");
+        break;
     case SpvOpLoopMerge: module->has_loops = true; break;
     case SpvOpAtomicStore: need_for_atomic(arena, module, in[1], "s"); break;
     case SpvOpAtomicFAddEXT: need_for_atomic(arena, module, in[3], "Add"); break;
     case SpvOpAtomicFMinEXT:
     case SpvOpAtomicFMaxEXT: need_for_atomic(arena, module, in[3], "MinMax"); break;
     case SpvOpReadClockKHR:
-        need(arena, module, constant_default(module->spirv, in[3]).bits == SpvScopeSubgroup ? "shaderSubgroupClock" : "shaderDeviceClock");
+        need(arena, module,
+             constant_default(module->spirv, in[3]).bits == SpvScopeSubgroup ? "shaderSubgroupClock"
+                                                                             : "shaderDeviceClock");
         break;
     case SpvOpVariable:
         if (in[3] == SpvStorageClassWorkgroup && word_count(in) > 4)
@@ -80,8 +88,8 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
 void reflect_needs(Arena *arena, Module *module) {
     const Spirv *spirv = module->spirv;
     module->vulkan_minor = spirv_vulkan_minor(spirv->code);
-    EACH_INSTRUCTION (in, spirv->code, spirv->words)
-        need_for_instruction(arena, module, in);
+    EACH_INSTRUCTION(in, spirv->code, spirv->words)
+    need_for_instruction(arena, module, in);
     EACH (mode, spirv->modes)
         if ((*mode)[1] == spirv->entry[2])
             need_for_mode(arena, module, *mode);

@@ -12,13 +12,15 @@ typedef struct {
 } Reflector;
 
 const char *descriptor_kind_name(DescriptorKind kind) {
-    static const char *const names[] = {"storage buffer", "uniform buffer", "storage texel buffer", "uniform texel buffer",
-                                        "storage image", "sampled image", "combined image sampler", "sampler"};
+    static const char *const names[] = {"storage buffer",         "uniform buffer", "storage texel buffer",
+                                        "uniform texel buffer",   "storage image",  "sampled image",
+                                        "combined image sampler", "sampler"};
     return names[kind];
 }
 
 const char *image_shape_name(ImageShape shape) {
-    static const char *const names[][2] = {{"1D", "1DArray"}, {"2D", "2DArray"}, {"3D", "3D"}, {"Cube", "CubeArray"}};
+    static const char *const names[][2] = {
+        {"1D", "1DArray"}, {"2D", "2DArray"}, {"3D", "3D"}, {"Cube", "CubeArray"}};
     return names[shape.dim][shape.arrayed];
 }
 
@@ -39,7 +41,8 @@ static void choose_entry(Reflector *reflector) {
     if (!reflector->spirv->entry && !wanted && suggestion.offered == 1)
         reflector->spirv->entry = last;
     if (!reflector->spirv->entry)
-        refuse(reflector->request->span, "%s has no entry point \"%s\"%s", reflector->module->name, suggestion.word, suggestion_phrase(&suggestion));
+        refuse(reflector->request->span, "%s has no entry point \"%s\"%s", reflector->module->name,
+               suggestion.word, suggestion_phrase(&suggestion));
     reflector->module->entry = (const char *)(reflector->spirv->entry + 3);
 }
 
@@ -65,7 +68,8 @@ static void reflect_constants(Reflector *reflector) {
     EACH (in, spirv->spec_constants) {
         uint32_t id = (*in)[2];
         const uint32_t *spec_id = spirv_note(spirv, id, WHOLE, SpvDecorationSpecId);
-        Constant constant = {.name = spirv_name(reflector->arena, spirv, id, WHOLE), .value = constant_default(spirv, id)};
+        Constant constant = {.name = spirv_name(reflector->arena, spirv, id, WHOLE),
+                             .value = constant_default(spirv, id)};
         if (!spec_id || !spirv_scalar(spirv, (*in)[1], &constant.scalar))
             continue;
         constant.id = *spec_id;
@@ -85,10 +89,11 @@ static void reflect_local_size(Reflector *reflector) {
             memcpy(is_literal ? spirv->axis_literals : spirv->axis_ids, *mode + 3, sizeof spirv->axis_ids);
     }
     // A constant that is the built-in WorkgroupSize outranks the modes.
-    EACH_INSTRUCTION (in, spirv->code, spirv->words)
-        if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) && word_count(in) == 6 &&
-            spirv_note_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
-            memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
+    EACH_INSTRUCTION(in, spirv->code, spirv->words)
+    if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) &&
+        word_count(in) == 6 &&
+        spirv_note_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
+        memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
     for (size_t axis = 0; axis < 3; axis++) {
         const uint32_t *spec_id = spirv_note(spirv, spirv->axis_ids[axis], WHOLE, SpvDecorationSpecId);
         reflector->module->axis_constants[axis] = spec_id ? find_constant(reflector->module, *spec_id) : NULL;
@@ -102,7 +107,8 @@ static MemberPath path_of(Reflector *reflector, const Mention *mention, const Bi
     if ((opcode(in) != SpvOpAccessChain && opcode(in) != SpvOpInBoundsAccessChain) || in[3] != mention->id)
         return path;
     const Type *type = binding->block;
-    for (uint32_t word = binding->is_array ? 5 : 4; word < word_count(in) && type->role == ROLE_STRUCT; word++) {
+    for (uint32_t word = binding->is_array ? 5 : 4; word < word_count(in) && type->role == ROLE_STRUCT;
+         word++) {
         uint64_t member = constant_default(reflector->spirv, in[word]).bits;
         *APPEND(reflector->arena, path) = (uint32_t)member;
         type = &type->members[member];
@@ -116,7 +122,8 @@ static void reflect_reads(Reflector *reflector, Binding *binding, uint32_t varia
         if (mention->id != variable || !reflector->spirv->ids[mention->function].used)
             continue;
         MemberPath path = path_of(reflector, mention, binding);
-        void **slot = map_slot(reflector->arena, &seen, path.count ? (void *)path.items : "", path.count * sizeof(uint32_t));
+        void **slot = map_slot(reflector->arena, &seen, path.count ? (void *)path.items : "",
+                               path.count * sizeof(uint32_t));
         if (!*slot)
             *APPEND(reflector->arena, binding->reads) = path;
         *slot = binding;
@@ -136,14 +143,16 @@ static void reflect_block(Reflector *reflector, Binding *binding, Instruction va
     binding->block_id = type;
     binding->block = block_type(&evaluator, type);
     binding->specialised = evaluator.specialised;
-    bool is_storage = variable[3] == SpvStorageClassStorageBuffer || spirv_note(spirv, type, WHOLE, SpvDecorationBufferBlock);
+    bool is_storage = variable[3] == SpvStorageClassStorageBuffer ||
+                      spirv_note(spirv, type, WHOLE, SpvDecorationBufferBlock);
     binding->kind = is_storage ? DESCRIPTOR_STORAGE_BUFFER : DESCRIPTOR_UNIFORM_BUFFER;
     binding->may_write &= is_storage && !all_members_have(spirv, binding, SpvDecorationNonWritable);
     binding->may_read &= !all_members_have(spirv, binding, SpvDecorationNonReadable);
     // HLSL's structured buffers share one made-up block, which has the name of the first of them.
     if (!same_string((const char *)spirv_note(spirv, type, 0, NOTE_NAME), "@data")) {
         binding->names[NAME_BLOCK] = binding->block->type_name;
-        binding->names[NAME_MEMBER] = binding->block->count == 1 ? spirv_name(reflector->arena, spirv, type, 0) : NULL;
+        binding->names[NAME_MEMBER] =
+            binding->block->count == 1 ? spirv_name(reflector->arena, spirv, type, 0) : NULL;
     }
     if (!is_storage)
         reflect_reads(reflector, binding, variable[2]);
@@ -154,7 +163,8 @@ static bool reflect_image(Reflector *reflector, Binding *binding, Instruction ty
     bool is_combined = opcode(type) == SpvOpTypeSampledImage;
     Instruction image = is_combined ? spirv_definition(reflector->spirv, type[2]) : type;
     Scalar scalar = SCALAR_F32;
-    if (opcode(image) != SpvOpTypeImage || image[6] || (image[3] > SpvDimCube && image[3] != SpvDimBuffer) || !spirv_scalar(reflector->spirv, image[2], &scalar))
+    if (opcode(image) != SpvOpTypeImage || image[6] || (image[3] > SpvDimCube && image[3] != SpvDimBuffer) ||
+        !spirv_scalar(reflector->spirv, image[2], &scalar))
         return false;
     bool is_storage = image[7] == 2;
     if (image[3] == SpvDimBuffer) {
@@ -171,17 +181,21 @@ static bool reflect_image(Reflector *reflector, Binding *binding, Instruction ty
 }
 
 static void label_binding(Reflector *reflector, Binding *binding) {
-    for (const int *name = (const int[]){NAME_INSTANCE, NAME_MEMBER, NAME_BLOCK, -1}; *name >= 0 && !binding->label; name++)
+    for (const int *name = (const int[]){NAME_INSTANCE, NAME_MEMBER, NAME_BLOCK, -1};
+         *name >= 0 && !binding->label; name++)
         binding->label = binding->names[*name];
     if (!binding->label)
-        binding->label = binding->set ? arena_printf(reflector->arena, "%" PRIu32 ".%" PRIu32, binding->set, binding->binding)
+        binding->label = binding->set ? arena_printf(reflector->arena, "%" PRIu32 ".%" PRIu32, binding->set,
+                                                     binding->binding)
                                       : arena_printf(reflector->arena, "%" PRIu32, binding->binding);
 }
 
 static void reflect_variable(Reflector *reflector, Instruction variable) {
     const Spirv *spirv = reflector->spirv;
     uint32_t id = variable[2];
-    Binding binding = {.names = {spirv_name(reflector->arena, spirv, id, WHOLE)}, .variable = id, .used = spirv->ids[id].used,
+    Binding binding = {.names = {spirv_name(reflector->arena, spirv, id, WHOLE)},
+                       .variable = id,
+                       .used = spirv->ids[id].used,
                        .set = spirv_note_value(spirv, id, WHOLE, SpvDecorationDescriptorSet),
                        .binding = spirv_note_value(spirv, id, WHOLE, SpvDecorationBinding),
                        .may_write = !spirv_note(spirv, id, WHOLE, SpvDecorationNonWritable),
@@ -203,9 +217,12 @@ static void reflect_variable(Reflector *reflector, Instruction variable) {
     }
     label_binding(reflector, &binding);
     if (!is_supported && binding.used)
-        refuse(reflector->request->span, "\"%s\" in %s is a kind of descriptor that a job cannot supply; there are buffers, images with one sample, and samplers",
+        refuse(reflector->request->span,
+               "\"%s\" in %s is a kind of descriptor that a job cannot supply; there are buffers, images "
+               "with one sample, and samplers",
                binding.label, spirv->name);
-    if (variable[3] == SpvStorageClassPushConstant && binding.block && (binding.used || !reflector->module->push))
+    if (variable[3] == SpvStorageClassPushConstant && binding.block &&
+        (binding.used || !reflector->module->push))
         reflector->module->push = arena_copy(reflector->arena, &binding, sizeof binding);
     else if (variable[3] != SpvStorageClassPushConstant && is_supported)
         *APPEND(reflector->arena, reflector->module->bindings) = binding;
@@ -225,9 +242,12 @@ static void reflect_variables(Reflector *reflector) {
     EACH (variable, spirv->globals) {
         uint32_t storage = (*variable)[3];
         uint32_t id = (*variable)[2];
-        if (storage == SpvStorageClassUniform || storage == SpvStorageClassUniformConstant || storage == SpvStorageClassStorageBuffer || storage == SpvStorageClassPushConstant)
+        if (storage == SpvStorageClassUniform || storage == SpvStorageClassUniformConstant ||
+            storage == SpvStorageClassStorageBuffer || storage == SpvStorageClassPushConstant)
             reflect_variable(reflector, *variable);
-        module->reads_group_count |= spirv->ids[id].used && spirv_note_value(spirv, id, WHOLE, SpvDecorationBuiltIn) == SpvBuiltInNumWorkgroups;
+        module->reads_group_count |=
+            spirv->ids[id].used &&
+            spirv_note_value(spirv, id, WHOLE, SpvDecorationBuiltIn) == SpvBuiltInNumWorkgroups;
     }
     if (module->bindings.count)
         qsort(module->bindings.items, module->bindings.count, sizeof(Binding), by_slot);
@@ -239,11 +259,14 @@ const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled
     const uint32_t *reflected = arena_copy(arena, compiled->reflected.data, compiled->reflected.size);
     Spirv *spirv = spirv_index(arena, reflected, compiled->reflected.size / 4, module->name);
     module->spirv = spirv;
-    module->code = compiled->optimized.size ? arena_copy(arena, compiled->optimized.data, compiled->optimized.size) : reflected;
+    module->code = compiled->optimized.size
+                       ? arena_copy(arena, compiled->optimized.data, compiled->optimized.size)
+                       : reflected;
     module->words = compiled->optimized.size ? compiled->optimized.size / 4 : spirv->words;
     Reflector reflector = {arena, request, module, spirv};
     choose_entry(&reflector);
-    Hash parts[] = {hash_bytes(module->code, 4 * module->words), hash_bytes(module->entry, strlen(module->entry))};
+    Hash parts[] = {hash_bytes(module->code, 4 * module->words),
+                    hash_bytes(module->entry, strlen(module->entry))};
     module->hash = hash_bytes(parts, sizeof parts);
     spirv_mark_used(arena, spirv);
     reflect_constants(&reflector);

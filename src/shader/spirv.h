@@ -19,7 +19,8 @@ static inline uint32_t word_count(Instruction instruction) {
 }
 
 #define EACH_INSTRUCTION(instruction, code, words)                                                           \
-    for (Instruction instruction = (code) + HEADER_WORDS; (instruction) < (code) + (words); (instruction) += word_count(instruction))
+    for (Instruction instruction = (code) + HEADER_WORDS; (instruction) < (code) + (words);                  \
+         (instruction) += word_count(instruction))
 
 // A decoration or a name, of an id or of one of its members.
 typedef struct Note {
@@ -105,9 +106,11 @@ typedef enum { LANGUAGE_GLSL, LANGUAGE_HLSL, LANGUAGE_ASSEMBLY, LANGUAGE_BINARY 
 #define INLINE_NAME "<source>"
 typedef struct Compiler Compiler;
 Compiler *compiler_new(Arena *arena);
-void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language, const Source *source, Compiled *compiled);
+void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
+                    const Source *source, Compiled *compiled);
 // Turns the compiler's messages into a failure that points into the file concerned.
-_Noreturn void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source, const char *messages);
+_Noreturn void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source,
+                                  const char *messages);
 Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source);
 Blob spirv_of_file(Arena *arena, const ShaderRequest *request, Blob file);
 // Refuses invalid code. True if it needs the scalar block layout.

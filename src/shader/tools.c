@@ -10,7 +10,9 @@ const char *request_name(const ShaderRequest *request) {
 }
 
 uint32_t vulkan_minor_of(const Json *target) {
-    return target ? (uint32_t)json_choice(target, WORDS("vulkan1.0", "vulkan1.1", "vulkan1.2", "vulkan1.3", "vulkan1.4")) : DEFAULT_VULKAN_MINOR;
+    return target ? (uint32_t)json_choice(
+                        target, WORDS("vulkan1.0", "vulkan1.1", "vulkan1.2", "vulkan1.3", "vulkan1.4"))
+                  : DEFAULT_VULKAN_MINOR;
 }
 
 uint32_t spirv_vulkan_minor(const uint32_t *code) {
@@ -22,7 +24,8 @@ static void destroy_context(void *context) {
 }
 
 static spv_context new_context(Arena *arena, uint32_t vulkan_minor) {
-    static const spv_target_env environments[] = {SPV_ENV_VULKAN_1_0, SPV_ENV_VULKAN_1_1, SPV_ENV_VULKAN_1_2, SPV_ENV_VULKAN_1_3};
+    static const spv_target_env environments[] = {SPV_ENV_VULKAN_1_0, SPV_ENV_VULKAN_1_1, SPV_ENV_VULKAN_1_2,
+                                                  SPV_ENV_VULKAN_1_3};
     spv_context context = spvContextCreate(environments[MIN(vulkan_minor, 3)]);
     arena_defer(arena, destroy_context, context);
     return context;
@@ -37,11 +40,13 @@ static const char *take_message(Arena *arena, spv_diagnostic diagnostic) {
 Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source) {
     spv_binary binary = NULL;
     spv_diagnostic diagnostic = NULL;
-    if (spvTextToBinary(new_context(arena, request->vulkan_minor), source->text, source->size, &binary, &diagnostic) != SPV_SUCCESS) {
+    if (spvTextToBinary(new_context(arena, request->vulkan_minor), source->text, source->size, &binary,
+                        &diagnostic) != SPV_SUCCESS) {
         Span span = {source, diagnostic ? diagnostic->position.index : 0};
         refuse(span, "%s", take_message(arena, diagnostic));
     }
-    Blob code = {.data = arena_copy(arena, binary->code, 4 * binary->wordCount), .size = 4 * binary->wordCount};
+    Blob code = {.data = arena_copy(arena, binary->code, 4 * binary->wordCount),
+                 .size = 4 * binary->wordCount};
     spvBinaryDestroy(binary);
     return code;
 }
@@ -66,7 +71,8 @@ static const char *objection(Arena *arena, spv_context context, Blob code, bool 
     spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout);
     spvValidatorOptionsSetWorkgroupScalarBlockLayout(options, scalar_layout);
     spv_diagnostic diagnostic = NULL;
-    spv_result_t result = spvValidateWithOptions(context, options, &(spv_const_binary_t){(const uint32_t *)code.data, code.size / 4}, &diagnostic);
+    spv_result_t result = spvValidateWithOptions(
+        context, options, &(spv_const_binary_t){(const uint32_t *)code.data, code.size / 4}, &diagnostic);
     spvValidatorOptionsDestroy(options);
     const char *message = take_message(arena, diagnostic);
     return result == SPV_SUCCESS ? NULL : message;

@@ -34,12 +34,14 @@ static void add_settings(Arena *arena, Settings *settings, const Json *object, b
             *APPEND(arena, all) = *setting;
     JSON_EACH (value, json_expect(object, JSON_OBJECT)) {
         bool is_literal = takes_numbers && (value->kind == JSON_NUMBER || value->kind == JSON_BOOL);
-        *APPEND(arena, all) = (Setting){value->key, is_literal ? arena_copy(arena, value->text, value->count) : json_string(value)};
+        *APPEND(arena, all) = (Setting){value->key, is_literal ? arena_copy(arena, value->text, value->count)
+                                                               : json_string(value)};
     }
     *settings = all;
 }
 
-static void serve_request(const void *context, Workshop *workshop, Arena *arena, Blob line, Outcome *outcome, Text *printed) {
+static void serve_request(const void *context, Workshop *workshop, Arena *arena, Blob line, Outcome *outcome,
+                          Text *printed) {
     if (line.size == 0)
         refuse(NOWHERE, "the request is longer than the limit of %d MiB", (int)(JOB_MAX_BYTES / MIB));
     const Json *request = parse_request(arena, line);
@@ -51,9 +53,12 @@ static void serve_request(const void *context, Workshop *workshop, Arena *arena,
     add_settings(arena, &overrides.parameters, json_get(request, "set"), true);
     add_settings(arena, &overrides.inputs, json_get(request, "inputs"), false);
     add_settings(arena, &overrides.outputs, json_get(request, "outputs"), false);
-    *outcome = run_job(workshop->session, arena,
-                       &(RunRequest){.job = job->kind == JSON_STRING ? job_read(arena, job->text) : job_of(arena, job, ""), .overrides = &overrides,
-                                     .inputs = &(Inputs){.arena = arena, .stdin_reader = "vkrun batch"}, .printed = printed});
+    *outcome = run_job(
+        workshop->session, arena,
+        &(RunRequest){.job = job->kind == JSON_STRING ? job_read(arena, job->text) : job_of(arena, job, ""),
+                      .overrides = &overrides,
+                      .inputs = &(Inputs){.arena = arena, .stdin_reader = "vkrun batch"},
+                      .printed = printed});
 }
 
 typedef struct {
@@ -77,7 +82,8 @@ static void submit(Batch *batch, Blob line) {
     text_add(pending->text, "{\"id\": ");
     size_t start = pending->text->size;
     Failure ignored;
-    if (!attempt(write_id, &(IdSearch){batch->scratch, line, pending->text}, &ignored) || pending->text->size == start) {
+    if (!attempt(write_id, &(IdSearch){batch->scratch, line, pending->text}, &ignored) ||
+        pending->text->size == start) {
         pending->text->size = start;
         text_add(pending->text, "null");
     }
@@ -94,9 +100,12 @@ static bool is_blank(Blob line) {
 // False if there is no whole line yet. One that is too long is dropped as it comes, and submitted empty.
 static bool submit_next_line(Batch *batch) {
     Text *input = batch->input;
-    const char *newline = batch->scanned < input->size ? memchr(input->data + batch->scanned, '\n', input->size - batch->scanned) : NULL;
+    const char *newline = batch->scanned < input->size
+                              ? memchr(input->data + batch->scanned, '\n', input->size - batch->scanned)
+                              : NULL;
     batch->scanned = newline ? (size_t)(newline - input->data) + 1 : input->size;
-    Blob line = {.data = (const uint8_t *)text_string(input) + batch->consumed, .size = batch->scanned - batch->consumed};
+    Blob line = {.data = (const uint8_t *)text_string(input) + batch->consumed,
+                 .size = batch->scanned - batch->consumed};
     bool is_whole = newline || (batch->input_ended && (line.size || batch->is_overlong));
     batch->is_overlong |= line.size > JOB_MAX_BYTES;
     if (is_whole && (batch->is_overlong || !is_blank(line)))
@@ -119,7 +128,8 @@ static void read_input(Batch *batch) {
 static void complete(Batch *batch, const Reply *reply) {
     Pending *pending = &batch->window[reply->ticket % WINDOW];
     Verdict verdict = verdict_of(reply->status);
-    text_printf(pending->text, ", \"status\": \"%s\", \"exit\": %d, \"message\": ", verdict_names[verdict], reply->status);
+    text_printf(pending->text, ", \"status\": \"%s\", \"exit\": %d, \"message\": ", verdict_names[verdict],
+                reply->status);
     text_json(pending->text, reply->message);
     text_add(pending->text, ", \"outputs\": ");
     text_add(pending->text, *reply->printed && reply->status <= STATUS_MISMATCH ? reply->printed : "{}");
@@ -130,7 +140,8 @@ static void complete(Batch *batch, const Reply *reply) {
 }
 
 static void print_answers(Batch *batch) {
-    for (; batch->answered < batch->submitted && batch->window[batch->answered % WINDOW].complete; batch->answered++) {
+    for (; batch->answered < batch->submitted && batch->window[batch->answered % WINDOW].complete;
+         batch->answered++) {
         Text *text = batch->window[batch->answered % WINDOW].text;
         print_text(text);
         text_release(text);
@@ -144,17 +155,21 @@ Status batch_run(Arena *arena, const SuiteOptions *options) {
     batch->input = text_new(arena);
     for (size_t index = 0; index < WINDOW; index++)
         batch->window[index].text = text_new(arena);
-    batch->pool = pool_new(arena, &options->gpu, MAX(options->workers, 1), serve_request, &options->overrides);
+    batch->pool =
+        pool_new(arena, &options->gpu, MAX(options->workers, 1), serve_request, &options->overrides);
     signals_defer_interruption();
     pool_warm_up(batch->pool);
     while (!interruption()) {
         bool wants_line = true;
-        while ((wants_line = pool_has_room(batch->pool) && batch->submitted - batch->answered < WINDOW) && submit_next_line(batch)) {}
+        while ((wants_line = pool_has_room(batch->pool) && batch->submitted - batch->answered < WINDOW) &&
+               submit_next_line(batch)) {
+        }
         print_answers(batch);
         if (wants_line && batch->input_ended && !pool_is_busy(batch->pool))
             break;
         Reply reply;
-        PoolEvent event = pool_wait(batch->pool, wants_line && !batch->input_ended ? STDIN_FILENO : -1, &reply);
+        PoolEvent event =
+            pool_wait(batch->pool, wants_line && !batch->input_ended ? STDIN_FILENO : -1, &reply);
         if (event == POOL_REPLY)
             complete(batch, &reply);
         else if (event == POOL_INPUT)

@@ -37,9 +37,13 @@ static void add_path(Finder *finder, const char *path, bool is_named) {
     if (!is_folder && !is_named && (!is_json || !S_ISREG(status.st_mode)))
         return;
     // A job that is linked from two folders is two tests, since its paths start in each.
-    const char *identity = is_folder ? path_identity(finder->arena, path_join(finder->arena, path, ".")) : NULL;
+    const char *identity =
+        is_folder ? path_identity(finder->arena, path_join(finder->arena, path, ".")) : NULL;
     if (!is_folder)
-        identity = arena_printf(finder->arena, "%s %s", path_identity(finder->arena, path_join(finder->arena, path_folder(finder->arena, path), ".")), strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+        identity = arena_printf(
+            finder->arena, "%s %s",
+            path_identity(finder->arena, path_join(finder->arena, path_folder(finder->arena, path), ".")),
+            strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
     if (map_find(&finder->visited, identity))
         return;
     map_set(finder->arena, &finder->visited, identity, finder);
@@ -57,7 +61,8 @@ static void add_folder(Finder *finder, const char *folder) {
     Strings paths = {0};
     for (int index = 0; index < count; index++) {
         if (names[index]->d_name[0] != '.')
-            *APPEND(finder->arena, paths) = path_join(finder->arena, same_string(folder, ".") ? "" : folder, arena_strdup(finder->arena, names[index]->d_name));
+            *APPEND(finder->arena, paths) = path_join(finder->arena, same_string(folder, ".") ? "" : folder,
+                                                      arena_strdup(finder->arena, names[index]->d_name));
         free(names[index]);
     }
     free((void *)names);
@@ -68,7 +73,8 @@ static void add_folder(Finder *finder, const char *folder) {
 // A name is matched as it is before it is taken for a pattern, since it may hold brackets.
 static bool is_selected(const SuiteOptions *options, const Test *test) {
     EACH (filter, options->filters)
-        if (same_string(*filter, test->name) || fnmatch(*filter, test->name, 0) == 0 || fnmatch(*filter, test->path, 0) == 0)
+        if (same_string(*filter, test->name) || fnmatch(*filter, test->name, 0) == 0 ||
+            fnmatch(*filter, test->path, 0) == 0)
             return true;
     return options->filters.count == 0;
 }
@@ -101,7 +107,9 @@ static void note_file(void *context, const Json *file) {
     attempt(expand, &expansion, &ignored);
     Location location = source_location(finder->scratch, expansion.text, finder->job->folder, file->span);
     const char *identity = path_identity(finder->scratch, location.path);
-    map_set(finder->arena, map_find(&finder->used_files, identity) ? &finder->suite->shared_files : &finder->used_files, identity, finder);
+    map_set(finder->arena,
+            map_find(&finder->used_files, identity) ? &finder->suite->shared_files : &finder->used_files,
+            identity, finder);
 }
 
 // Every combination counts, also those that a filter, a shard or -s leaves out of this run.

@@ -39,7 +39,13 @@ static void close_pool(void *pool) {
 
 Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve, const void *context) {
     Pool *pool = NEW(arena, Pool);
-    *pool = (Pool){.arena = arena, .gpu = *gpu, .serve = serve, .context = context, .size = MIN(MAX(workers, 1), MOST_WORKERS), .chooses_size = workers == 0, .parts = text_new(arena)};
+    *pool = (Pool){.arena = arena,
+                   .gpu = *gpu,
+                   .serve = serve,
+                   .context = context,
+                   .size = MIN(MAX(workers, 1), MOST_WORKERS),
+                   .chooses_size = workers == 0,
+                   .parts = text_new(arena)};
     // A parent that ignores this signal would leave nothing to wait for.
     signal(SIGCHLD, SIG_DFL);
     arena_defer(arena, close_pool, pool);
@@ -68,8 +74,10 @@ const char *pool_device(const Pool *pool) {
 static void start_worker(Pool *pool, Worker *worker) {
     int sockets[2];
     if (!worker->last_words)
-        worker->last_words = mmap(NULL, MESSAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (worker->last_words == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 || (worker->pid = fork()) < 0) {
+        worker->last_words =
+            mmap(NULL, MESSAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (worker->last_words == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 ||
+        (worker->pid = fork()) < 0) {
         *worker = (Worker){0};
         fail(STATUS_RUN, NOWHERE, "cannot start a worker: %s", strerror(errno));
     }
@@ -92,7 +100,8 @@ void pool_warm_up(Pool *pool) {
 static int reap(Worker *worker) {
     int status = 0;
     close(worker->socket);
-    while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR) {}
+    while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR) {
+    }
     worker->pid = 0;
     return status;
 }
@@ -114,14 +123,21 @@ void pool_submit(Pool *pool, size_t ticket, Blob request) {
 static bool report_death(Worker *worker, Reply *reply) {
     int status = reap(worker);
     if (!*worker->last_words)
-        snprintf(worker->last_words, MESSAGE_SIZE, "vkrun: error: the worker ended without an answer: %s\n", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
-    *reply = (Reply){.ticket = worker->ticket, .status = STATUS_RUN, .seconds = (double)(clock_ns() - worker->started_ns) / 1e9, .file = "", .message = worker->last_words, .printed = ""};
+        snprintf(worker->last_words, MESSAGE_SIZE, "vkrun: error: the worker ended without an answer: %s\n",
+                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    *reply = (Reply){.ticket = worker->ticket,
+                     .status = STATUS_RUN,
+                     .seconds = (double)(clock_ns() - worker->started_ns) / 1e9,
+                     .file = "",
+                     .message = worker->last_words,
+                     .printed = ""};
     bool was_busy = worker->busy;
     worker->busy = false;
     return was_busy;
 }
 
-// Opening a GPU is slow and happens one process at a time, while a CPU driver leaves cores idle on small jobs.
+// Opening a GPU is slow and happens one process at a time, while a CPU driver leaves cores idle on small
+// jobs.
 static void note_device(Pool *pool, const Frame *frame, const char *name) {
     if (pool->device)
         return;
@@ -144,7 +160,14 @@ static bool receive(Pool *pool, Worker *worker, Reply *reply) {
         note_device(pool, &frame, message);
         return false;
     }
-    *reply = (Reply){worker->ticket, frame.status, frame.has_no_device, frame.seconds, frame.line, file, message, message + frame.sizes[PART_MESSAGE]};
+    *reply = (Reply){worker->ticket,
+                     frame.status,
+                     frame.has_no_device,
+                     frame.seconds,
+                     frame.line,
+                     file,
+                     message,
+                     message + frame.sizes[PART_MESSAGE]};
     worker->busy = false;
     if (frame.is_last)
         reap(worker);
@@ -155,7 +178,8 @@ PoolEvent pool_wait(Pool *pool, int input, Reply *reply) {
     struct pollfd waits[MOST_WORKERS + 1];
     size_t count = pool->size;
     for (size_t index = 0; index < count; index++)
-        waits[index] = (struct pollfd){pool->workers[index].pid ? pool->workers[index].socket : -1, POLLIN, 0};
+        waits[index] =
+            (struct pollfd){pool->workers[index].pid ? pool->workers[index].socket : -1, POLLIN, 0};
     waits[count] = (struct pollfd){input, POLLIN, 0};
     if (poll(waits, count + 1, PATIENCE_MS) <= 0 || interruption())
         return POOL_NOTHING;

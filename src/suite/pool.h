@@ -13,7 +13,8 @@ typedef struct {
 } Workshop;
 
 // Runs in a worker. It may fail, and then that is the outcome.
-typedef void Serve(const void *context, Workshop *workshop, Arena *arena, Blob request, Outcome *outcome, Text *printed);
+typedef void Serve(const void *context, Workshop *workshop, Arena *arena, Blob request, Outcome *outcome,
+                   Text *printed);
 
 typedef struct {
     size_t ticket;
@@ -53,4 +54,5 @@ typedef struct {
     size_t sizes[PARTS];
 } Frame;
 
-_Noreturn void worker_main(int socket, char *last_words, const GpuOptions *gpu, Serve *serve, const void *context);
+_Noreturn void worker_main(int socket, char *last_words, const GpuOptions *gpu, Serve *serve,
+                           const void *context);

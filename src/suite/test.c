@@ -32,7 +32,9 @@ static const char *artifact_folder(Arena *arena, const char *root, const char *n
 static void run_again(Session *session, Arena *arena, RunRequest request, Outcome *outcome) {
     Arena *scratch = arena_new(arena);
     // A golden file that has just been written is to be read anew.
-    request.inputs = outcome->updated ? &(Inputs){.arena = scratch, .stdin_reader = request.inputs->stdin_reader} : request.inputs;
+    request.inputs = outcome->updated
+                         ? &(Inputs){.arena = scratch, .stdin_reader = request.inputs->stdin_reader}
+                         : request.inputs;
     request.update = false;
     request.keep = NULL;
     Outcome next = run_job(session, scratch, &request);
@@ -45,29 +47,37 @@ static void run_again(Session *session, Arena *arena, RunRequest request, Outcom
     arena_reset(scratch);
 }
 
-static void serve_test(const void *context, Workshop *workshop, Arena *arena, Blob ticket, Outcome *outcome, Text *printed) {
+static void serve_test(const void *context, Workshop *workshop, Arena *arena, Blob ticket, Outcome *outcome,
+                       Text *printed) {
     (void)printed;
     const Runner *runner = context;
     const SuiteOptions *options = runner->options;
     const Test *test = &runner->suite->tests.items[*(const size_t *)ticket.data];
     if (options->against && !workshop->second) {
         session_device(workshop->session);
-        workshop->second = session_open(workshop->arena, &(GpuOptions){.selector = options->against, .checks = options->gpu.checks});
+        workshop->second = session_open(
+            workshop->arena, &(GpuOptions){.selector = options->against, .checks = options->gpu.checks});
     }
     Overrides overrides = options->overrides;
     overrides.parameters = test->settings;
     overrides = overrides_for_case(arena, &overrides, &test->axes);
     Snapshot first = {0};
-    RunRequest request = {.job = job_read(arena, test->path), .overrides = &overrides, .inputs = &(Inputs){.arena = arena, .stdin_reader = "the test runner"},
-                          .without_outputs = true, .update = options->update, .shared_files = &runner->suite->shared_files,
-                          .artifacts = artifact_folder(arena, options->artifacts, test->name), .keep = options->repeat > 1 || options->against ? &first : NULL};
+    RunRequest request = {.job = job_read(arena, test->path),
+                          .overrides = &overrides,
+                          .inputs = &(Inputs){.arena = arena, .stdin_reader = "the test runner"},
+                          .without_outputs = true,
+                          .update = options->update,
+                          .shared_files = &runner->suite->shared_files,
+                          .artifacts = artifact_folder(arena, options->artifacts, test->name),
+                          .keep = options->repeat > 1 || options->against ? &first : NULL};
     bool expects = request.job->has_expectations && !overrides.no_expect;
     if (expects || request.keep)
         *outcome = run_job(workshop->session, arena, &request);
     request.against = &first;
     first.label = "run 1 had";
     for (uint64_t run = 2; run <= options->repeat && !outcome->status; run++) {
-        first.occasion = arena_printf(arena, "run %" PRIu64 " of %" PRIu64 " did not go as run 1 did:", run, options->repeat);
+        first.occasion = arena_printf(arena, "run %" PRIu64 " of %" PRIu64 " did not go as run 1 did:", run,
+                                      options->repeat);
         run_again(workshop->session, arena, request, outcome);
     }
     if (options->against && !outcome->status) {
@@ -83,11 +93,14 @@ static void serve_test(const void *context, Workshop *workshop, Arena *arena, Bl
 
 // A job that is wrong is wrong on every device, so that is never the failure that is expected.
 static void apply_xfail(const Runner *runner, Test *test, Status status) {
-    const char *reason = xfail_reason(&test->xfails, pool_device(runner->pool) ? pool_device(runner->pool) : "");
+    const char *reason =
+        xfail_reason(&test->xfails, pool_device(runner->pool) ? pool_device(runner->pool) : "");
     if (!reason || status == STATUS_INPUT || status == STATUS_SKIP)
         return;
     test->verdict = status == STATUS_OK ? VERDICT_FAIL : VERDICT_XFAIL;
-    test->message = arena_printf(runner->arena, status == STATUS_OK ? "it passed, but \"xfail\" expects it to fail here: %s\n" : "%s\n", reason);
+    test->message = arena_printf(
+        runner->arena,
+        status == STATUS_OK ? "it passed, but \"xfail\" expects it to fail here: %s\n" : "%s\n", reason);
 }
 
 static void finish(Runner *runner, const Reply *reply) {
@@ -109,8 +122,10 @@ static void finish(Runner *runner, const Reply *reply) {
 
 static void submit_while_there_is_room(Runner *runner) {
     bool stops = runner->options->fail_fast && suite_failures(runner->suite);
-    for (; !stops && runner->submitted < runner->suite->tests.count && pool_has_room(runner->pool); runner->submitted++)
-        pool_submit(runner->pool, runner->submitted, (Blob){.data = (const uint8_t *)&runner->submitted, .size = sizeof(size_t)});
+    for (; !stops && runner->submitted < runner->suite->tests.count && pool_has_room(runner->pool);
+         runner->submitted++)
+        pool_submit(runner->pool, runner->submitted,
+                    (Blob){.data = (const uint8_t *)&runner->submitted, .size = sizeof(size_t)});
 }
 
 // Those that were running count as errors, so that the reports of an interrupted run do not look green.
@@ -119,11 +134,15 @@ static void finish_interrupted(Runner *runner) {
     for (size_t index = runner->reported; index < runner->submitted; index++) {
         runner->suite->tests.items[index].xfails.count = 0;
         if (!runner->suite->tests.items[index].finished)
-            finish(runner, &(Reply){.ticket = index, .status = STATUS_RUN, .file = "", .message = "vkrun: error: interrupted\n"});
+            finish(runner, &(Reply){.ticket = index,
+                                    .status = STATUS_RUN,
+                                    .file = "",
+                                    .message = "vkrun: error: interrupted\n"});
     }
 }
 
-void suite_run(Arena *arena, Suite *suite, const SuiteOptions *options, void (*report)(void *, const Test *), void *context) {
+void suite_run(Arena *arena, Suite *suite, const SuiteOptions *options, void (*report)(void *, const Test *),
+               void *context) {
     uint64_t start = clock_ns();
     Runner *runner = NEW(arena, Runner);
     *runner = (Runner){.arena = arena, .suite = suite, .options = options};
@@ -137,10 +156,12 @@ void suite_run(Arena *arena, Suite *suite, const SuiteOptions *options, void (*r
             finish_interrupted(runner);
         else
             submit_while_there_is_room(runner);
-        for (; runner->reported < runner->submitted && suite->tests.items[runner->reported].finished; runner->reported++)
+        for (; runner->reported < runner->submitted && suite->tests.items[runner->reported].finished;
+             runner->reported++)
             report(context, &suite->tests.items[runner->reported]);
         if (runner->reported < runner->submitted)
-            progress_show("[%zu/%zu] %zu failed; %s", runner->reported, suite->tests.count, suite_failures(suite), suite->tests.items[runner->reported].name);
+            progress_show("[%zu/%zu] %zu failed; %s", runner->reported, suite->tests.count,
+                          suite_failures(suite), suite->tests.items[runner->reported].name);
     }
     progress_clear();
     suite->device = pool_device(runner->pool);

@@ -23,7 +23,8 @@ static void send_frame(Frame frame, const char *const parts[PARTS]) {
 }
 
 static void greet(const DeviceInfo *device) {
-    send_frame((Frame){.is_greeting = true, .is_cpu = device->type == DEVICE_CPU}, (const char *[]){"", device->name, ""});
+    send_frame((Frame){.is_greeting = true, .is_cpu = device->type == DEVICE_CPU},
+               (const char *[]){"", device->name, ""});
 }
 
 typedef struct {
@@ -38,7 +39,8 @@ typedef struct {
 
 static void serve_request(void *argument) {
     Worker *worker = argument;
-    worker->serve(worker->context, &worker->workshop, worker->arena, worker->request, &worker->outcome, worker->printed);
+    worker->serve(worker->context, &worker->workshop, worker->arena, worker->request, &worker->outcome,
+                  worker->printed);
 }
 
 static void ask_for_devices(void *argument) {
@@ -60,9 +62,15 @@ static void answer(Worker *worker) {
     Failure failure;
     if (!attempt(serve_request, worker, &failure))
         outcome_add(worker->arena, outcome, &failure);
-    Frame frame = {.status = outcome->status, .seconds = (double)(clock_ns() - start) / 1e9, .line = outcome->line, .is_last = is_lost(&worker->workshop)};
-    frame.has_no_device = outcome->status == STATUS_DEVICE && !attempt(ask_for_devices, &worker->workshop, &failure);
-    send_frame(frame, (const char *[]){outcome->file ? outcome->file : "", frame.has_no_device ? failure.message : text_string(outcome->message), text_string(worker->printed)});
+    Frame frame = {.status = outcome->status,
+                   .seconds = (double)(clock_ns() - start) / 1e9,
+                   .line = outcome->line,
+                   .is_last = is_lost(&worker->workshop)};
+    frame.has_no_device =
+        outcome->status == STATUS_DEVICE && !attempt(ask_for_devices, &worker->workshop, &failure);
+    send_frame(frame, (const char *[]){outcome->file ? outcome->file : "",
+                                       frame.has_no_device ? failure.message : text_string(outcome->message),
+                                       text_string(worker->printed)});
     if (frame.is_last)
         _exit(STATUS_RUN);
 }

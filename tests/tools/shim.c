@@ -35,10 +35,14 @@ static bool fails(const char *name) {
 #define REAL(name) ((PFN_##name)dlsym(RTLD_NEXT, #name))
 #define WRAP(name, parameters, ...)                                                                          \
     VKAPI_ATTR VkResult VKAPI_CALL name parameters {                                                         \
-        return fails(#name) ? (VkResult)setting("SHIM_RESULT", VK_ERROR_OUT_OF_HOST_MEMORY) : REAL(name)(__VA_ARGS__); \
+        return fails(#name) ? (VkResult)setting("SHIM_RESULT", VK_ERROR_OUT_OF_HOST_MEMORY)                  \
+                            : REAL(name)(__VA_ARGS__);                                                       \
     }
 #define WRAP_CREATE(Thing)                                                                                   \
-    WRAP(vkCreate##Thing, (VkDevice device, const Vk##Thing##CreateInfo *info, const VkAllocationCallbacks *allocator, Vk##Thing *made), device, info, allocator, made)
+    WRAP(vkCreate##Thing,                                                                                    \
+         (VkDevice device, const Vk##Thing##CreateInfo *info, const VkAllocationCallbacks *allocator,        \
+          Vk##Thing *made),                                                                                  \
+         device, info, allocator, made)
 
 // clang-format off
 WRAP_CREATE(Buffer) WRAP_CREATE(BufferView) WRAP_CREATE(Image) WRAP_CREATE(ImageView) WRAP_CREATE(Sampler)
@@ -75,25 +79,30 @@ WRAP(vkWaitForFences, (VkDevice a, uint32_t b, const VkFence *c, VkBool32 d, uin
 WRAP(vkGetQueryPoolResults,
      (VkDevice a, VkQueryPool b, uint32_t c, uint32_t d, size_t e, void *f, VkDeviceSize g, VkQueryResultFlags h),
      a, b, c, d, e, f, g, h)
-// clang-format on
+    // clang-format on
 
-VKAPI_ATTR void VKAPI_CALL vkCmdPipelineBarrier(VkCommandBuffer a, VkPipelineStageFlags from, VkPipelineStageFlags to, VkDependencyFlags b, uint32_t c,
-                                                const VkMemoryBarrier *d, uint32_t e, const VkBufferMemoryBarrier *f, uint32_t g, const VkImageMemoryBarrier *h) {
+    VKAPI_ATTR void VKAPI_CALL
+    vkCmdPipelineBarrier(VkCommandBuffer a, VkPipelineStageFlags from, VkPipelineStageFlags to,
+                         VkDependencyFlags b, uint32_t c, const VkMemoryBarrier *d, uint32_t e,
+                         const VkBufferMemoryBarrier *f, uint32_t g, const VkImageMemoryBarrier *h) {
     if (to & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT)
         log_call("barrier");
     REAL(vkCmdPipelineBarrier)(a, from, to, b, c, d, e, f, g, h);
 }
 
-VKAPI_ATTR void VKAPI_CALL vkCmdDispatchBase(VkCommandBuffer a, uint32_t b, uint32_t c, uint32_t d, uint32_t e, uint32_t f, uint32_t g) {
+VKAPI_ATTR void VKAPI_CALL vkCmdDispatchBase(VkCommandBuffer a, uint32_t b, uint32_t c, uint32_t d,
+                                             uint32_t e, uint32_t f, uint32_t g) {
     log_call("dispatch");
     REAL(vkCmdDispatchBase)(a, b, c, d, e, f, g);
 }
 
-VKAPI_ATTR void VKAPI_CALL vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties *memory) {
+VKAPI_ATTR void VKAPI_CALL vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
+                                                               VkPhysicalDeviceMemoryProperties *memory) {
     REAL(vkGetPhysicalDeviceMemoryProperties)(device, memory);
     for (uint32_t type = 0; setting("SHIM_STAGING", 0) && type < memory->memoryTypeCount; type++)
         if (memory->memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
-            memory->memoryTypes[type].propertyFlags &= ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+            memory->memoryTypes[type].propertyFlags &=
+                ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 }
 
 // A driver that stays loaded keeps its own allocations reachable, so the leak checker reports only vkrun's.

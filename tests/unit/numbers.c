@@ -6,7 +6,10 @@
 static uint64_t stored_bits(const char *text, Scalar scalar) {
     Number number;
     uint64_t bits = 0;
-    return !number_parse(text, strlen(text), scalar, &number) && leaf_store(leaf_of(scalar), number, (uint8_t *)&bits) ? bits : 0xBAD;
+    return !number_parse(text, strlen(text), scalar, &number) &&
+                   leaf_store(leaf_of(scalar), number, (uint8_t *)&bits)
+               ? bits
+               : 0xBAD;
 }
 
 TEST(digits_are_rounded_once) {
@@ -23,19 +26,34 @@ TEST(the_ends_of_each_range) {
         const char *text;
         Scalar scalar;
         uint64_t bits;
-    } rows[] = {{"65519", SCALAR_F16, 0x7BFF}, {"65520", SCALAR_F16, 0xBAD}, {"3e-8", SCALAR_F16, 1}, {"2.9e-8", SCALAR_F16, 0},
-                {"-128", SCALAR_I8, 0x80}, {"-129", SCALAR_I8, 0xBAD}, {"256", SCALAR_U8, 0xBAD}, {"2", SCALAR_BOOL, 0xBAD},
-                {"18446744073709551615", SCALAR_U64, UINT64_MAX}, {"18446744073709551616", SCALAR_U64, 0xBAD},
-                {"9007199254740993.0", SCALAR_I64, 9007199254740993}, {"9007199254740993.5", SCALAR_I64, 0xBAD},
-                {"1e999", SCALAR_F64, 0xBAD}, {"1e-999", SCALAR_F64, 0}, {"-0", SCALAR_F32, 0x80000000}, {"-0", SCALAR_U32, 0},
-                {"--1", SCALAR_I32, 0xBAD}, {"1e", SCALAR_F32, 0xBAD}, {"0x", SCALAR_U32, 0xBAD}, {"", SCALAR_U32, 0xBAD}};
+    } rows[] = {{"65519", SCALAR_F16, 0x7BFF},
+                {"65520", SCALAR_F16, 0xBAD},
+                {"3e-8", SCALAR_F16, 1},
+                {"2.9e-8", SCALAR_F16, 0},
+                {"-128", SCALAR_I8, 0x80},
+                {"-129", SCALAR_I8, 0xBAD},
+                {"256", SCALAR_U8, 0xBAD},
+                {"2", SCALAR_BOOL, 0xBAD},
+                {"18446744073709551615", SCALAR_U64, UINT64_MAX},
+                {"18446744073709551616", SCALAR_U64, 0xBAD},
+                {"9007199254740993.0", SCALAR_I64, 9007199254740993},
+                {"9007199254740993.5", SCALAR_I64, 0xBAD},
+                {"1e999", SCALAR_F64, 0xBAD},
+                {"1e-999", SCALAR_F64, 0},
+                {"-0", SCALAR_F32, 0x80000000},
+                {"-0", SCALAR_U32, 0},
+                {"--1", SCALAR_I32, 0xBAD},
+                {"1e", SCALAR_F32, 0xBAD},
+                {"0x", SCALAR_U32, 0xBAD},
+                {"", SCALAR_U32, 0xBAD}};
     for (size_t row = 0; row < COUNT_OF(rows); row++)
         CHECK_ROW(stored_bits(rows[row].text, rows[row].scalar) == rows[row].bits, rows[row].text);
 }
 
 TEST(every_half_float_has_the_value_that_ieee_gives_it) {
     for (uint32_t code = 0; code < 0x7C00; code++) {
-        double expected = code < 0x400 ? ldexp(code, -24) : ldexp(0x400 + code % 0x400, (int)(code / 0x400) - 25);
+        double expected =
+            code < 0x400 ? ldexp(code, -24) : ldexp(0x400 + code % 0x400, (int)(code / 0x400) - 25);
         CHECK(real_of(leaf_load(leaf_of(SCALAR_F16), (const uint8_t *)&code)) == expected);
     }
 }
@@ -43,7 +61,8 @@ TEST(every_half_float_has_the_value_that_ieee_gives_it) {
 TEST(a_signalling_nan_keeps_its_bits) {
     uint32_t bits = 0xFF800123;
     uint32_t again = 0;
-    leaf_store(leaf_of(SCALAR_F32), leaf_load(leaf_of(SCALAR_F32), (const uint8_t *)&bits), (uint8_t *)&again);
+    leaf_store(leaf_of(SCALAR_F32), leaf_load(leaf_of(SCALAR_F32), (const uint8_t *)&bits),
+               (uint8_t *)&again);
     CHECK(again == bits);
 }
 
@@ -58,28 +77,68 @@ static void evaluate_expression(void *context) {
 }
 
 TEST(expressions) {
-    static const char *const rows[][2] = {
-        {"1 + 2 * 3 - 4", "3"}, {"2 - 3 - 4", "-5"}, {"7 / 2", "3.5"}, {"8 / 2", "4"}, {"-7 // 2", "-4"}, {"-7 % 3", "-1"}, {"mod(-7, 3)", "2"},
-        {"1 << 2 + 1", "8"}, {"6 & 3 == 3", "0"}, {"1 | 2 ^ 3 & 4", "3"}, {"1 < 2 == 1", "1"}, {"0 || 2 && 3", "1"}, {"!0 + ~0", "0"},
-        {"0 ? 1 : 0 ? 2 : 3", "3"}, {"0 && 1 / 0", "0"}, {"1 ? 5 : 1 / 0", "5"}, {"0xFFFFFFFFFFFFFFFF - 1", "18446744073709551614"},
-        {"(1 << 63) * 5 >> 64", "2"}, {"9007199254740993 > 9007199254740992.0", "1"}, {"ceil_div(9, 4)", "3"}, {"ceil_div(-9, 4)", "-2"},
-        {"pow(3, 39)", "4052555153018976267"}, {"pow(2, -1)", "0.5"}, {"2 * 1.0", "2.0"}, {"1.5f + 1u", "2.5"}, {"1e2 + .5", "100.5"},
-        {"floor(2.5)", "2"}, {"roundEven(2.5)", "2"}, {"max(nan, 1)", "nan"}, {"clamp(5, 0, 3)", "3"}, {"mix(2, 4, 0.25)", "2.5"},
-        {"atan(1, 1) * 4 == pi", "1"}, {"uint(-1)", "4294967295"}, {"1.0 / 0", "inf"}, {"abs(-inf)", "inf"},
-        {"1 / 0", NULL}, {"1 % 0", NULL}, {"1.5 & 1", NULL}, {"1 << 200", NULL}, {"(1 << 100) * (1 << 100)", NULL}, {"1 +", NULL}, {"(1", NULL},
-        {"1 2", NULL}, {"min(1)", NULL}, {"010", NULL}, {"", NULL}};
+    static const char *const rows[][2] = {{"1 + 2 * 3 - 4", "3"},
+                                          {"2 - 3 - 4", "-5"},
+                                          {"7 / 2", "3.5"},
+                                          {"8 / 2", "4"},
+                                          {"-7 // 2", "-4"},
+                                          {"-7 % 3", "-1"},
+                                          {"mod(-7, 3)", "2"},
+                                          {"1 << 2 + 1", "8"},
+                                          {"6 & 3 == 3", "0"},
+                                          {"1 | 2 ^ 3 & 4", "3"},
+                                          {"1 < 2 == 1", "1"},
+                                          {"0 || 2 && 3", "1"},
+                                          {"!0 + ~0", "0"},
+                                          {"0 ? 1 : 0 ? 2 : 3", "3"},
+                                          {"0 && 1 / 0", "0"},
+                                          {"1 ? 5 : 1 / 0", "5"},
+                                          {"0xFFFFFFFFFFFFFFFF - 1", "18446744073709551614"},
+                                          {"(1 << 63) * 5 >> 64", "2"},
+                                          {"9007199254740993 > 9007199254740992.0", "1"},
+                                          {"ceil_div(9, 4)", "3"},
+                                          {"ceil_div(-9, 4)", "-2"},
+                                          {"pow(3, 39)", "4052555153018976267"},
+                                          {"pow(2, -1)", "0.5"},
+                                          {"2 * 1.0", "2.0"},
+                                          {"1.5f + 1u", "2.5"},
+                                          {"1e2 + .5", "100.5"},
+                                          {"floor(2.5)", "2"},
+                                          {"roundEven(2.5)", "2"},
+                                          {"max(nan, 1)", "nan"},
+                                          {"clamp(5, 0, 3)", "3"},
+                                          {"mix(2, 4, 0.25)", "2.5"},
+                                          {"atan(1, 1) * 4 == pi", "1"},
+                                          {"uint(-1)", "4294967295"},
+                                          {"1.0 / 0", "inf"},
+                                          {"abs(-inf)", "inf"},
+                                          {"1 / 0", NULL},
+                                          {"1 % 0", NULL},
+                                          {"1.5 & 1", NULL},
+                                          {"1 << 200", NULL},
+                                          {"(1 << 100) * (1 << 100)", NULL},
+                                          {"1 +", NULL},
+                                          {"(1", NULL},
+                                          {"1 2", NULL},
+                                          {"min(1)", NULL},
+                                          {"010", NULL},
+                                          {"", NULL}};
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
         Evaluation evaluation = {json_string_of(arena, rows[row][0], NOWHERE), {""}};
         Failure failure;
         bool evaluated = attempt(evaluate_expression, &evaluation, &failure);
-        CHECK_ROW(rows[row][1] ? same_string(evaluation.result.text, rows[row][1]) : !evaluated, rows[row][0]);
+        CHECK_ROW(rows[row][1] ? same_string(evaluation.result.text, rows[row][1]) : !evaluated,
+                  rows[row][0]);
     }
 }
 
 TEST(each_lane_of_a_formula_takes_its_own_branch) {
     enum { COUNT = 1000 };
     Number values[COUNT];
-    formula_evaluate(formula_parse(arena, json_string_of(arena, "i % 3 && 600 // (i % 3) > 300 ? -i : i * i", NOWHERE), SCALAR_F64, NULL), 5, COUNT, values);
+    formula_evaluate(
+        formula_parse(arena, json_string_of(arena, "i % 3 && 600 // (i % 3) > 300 ? -i : i * i", NOWHERE),
+                      SCALAR_F64, NULL),
+        5, COUNT, values);
     for (int64_t i = 5; i < 5 + COUNT; i++)
         CHECK(integer_of(values[i - 5]) == (i % 3 == 1 ? -i : i * i));
 }

@@ -17,7 +17,8 @@ static const Type *array_of_elements(Arena *arena, uint64_t count) {
     members[2].name = "count";
     members[1].offset = offsetof(Element, at);
     members[2].offset = offsetof(Element, count);
-    return type_list(arena, ROLE_ARRAY, type_compound(arena, ROLE_STRUCT, members, 3), count, sizeof(Element));
+    return type_list(arena, ROLE_ARRAY, type_compound(arena, ROLE_STRUCT, members, 3), count,
+                     sizeof(Element));
 }
 
 TEST(any_stretch_of_scalars_lands_where_c_puts_it) {
@@ -32,7 +33,8 @@ TEST(any_stretch_of_scalars_lands_where_c_puts_it) {
             CHECK(values_put(type, (uint8_t *)elements, first, end - first, values + first) == end - first);
             for (uint64_t index = 0; index < SCALARS; index++) {
                 const Element *element = &elements[index / EACH_SCALARS];
-                double got[] = {element->flag, element->at[0], element->at[1], element->at[2], (double)element->count};
+                double got[] = {element->flag, element->at[0], element->at[1], element->at[2],
+                                (double)element->count};
                 CHECK(got[index % EACH_SCALARS] == (index >= first && index < end ? (double)index + 1 : 0));
             }
         }
@@ -58,7 +60,10 @@ TEST(paths_and_names) {
 static uint32_t packed(Arena *arena, const char *format, double red, double green, double blue) {
     uint32_t texel = 0;
     const Type *type = texel_type(arena, texel_format_named(json_string_of(arena, format, NOWHERE)));
-    return values_put(type, (uint8_t *)&texel, 0, 3, (Number[]){number_real(red), number_real(green), number_real(blue)}) == 3 ? texel : 0xBAD;
+    return values_put(type, (uint8_t *)&texel, 0, 3,
+                      (Number[]){number_real(red), number_real(green), number_real(blue)}) == 3
+               ? texel
+               : 0xBAD;
 }
 
 TEST(packed_texels_follow_the_vulkan_specification) {
