@@ -1,6 +1,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
+PACKAGES ?= $(BUILD)
 CFLAGS ?= -O2
 CXXFLAGS ?= $(CFLAGS)
 # The system's own, which is the one that sees the system's NumPy.
@@ -75,8 +76,8 @@ install: $(BUILD)/vkrun
 	install -D -m 644 man/vkrun.1 '$(ROOT)/share/man/man1/vkrun.1'
 	install -D -m 644 man/vkrun-job.5 '$(ROOT)/share/man/man5/vkrun-job.5'
 	for file in $$(find jobs shaders -type f); do install -D -m 644 $$file '$(ROOT)/share/vkrun/'$$file || exit; done
-	for entry in $(COMPLETIONS); do $(BUILD)/vkrun --completion $${entry%:*} >$(BUILD)/completion && \
-		install -D -m 644 $(BUILD)/completion '$(ROOT)/share/'$${entry#*:} || exit; done
+	for entry in $(COMPLETIONS); do script=$$($(BUILD)/vkrun --completion $${entry%:*}) && \
+		printf '%s\n' "$$script" | install -D -m 644 /dev/stdin '$(ROOT)/share/'$${entry#*:} || exit; done
 
 uninstall:
 	rm -f '$(ROOT)/bin/vkrun' '$(ROOT)/share/man/man1/vkrun.1' '$(ROOT)/share/man/man5/vkrun-job.5'
@@ -85,14 +86,14 @@ uninstall:
 	test ! -d '$(ROOT)/share/vkrun' || find '$(ROOT)/share/vkrun' -type d -empty -delete
 
 dist:
-	@mkdir -p $(BUILD)
-	tar --create --gzip --file $(BUILD)/vkrun-$(VERSION).tar.gz --transform 's,^,vkrun-$(VERSION)/,' --sort name \
+	@mkdir -p $(PACKAGES)
+	tar --create --gzip --file $(PACKAGES)/vkrun-$(VERSION).tar.gz --transform 's,^,vkrun-$(VERSION)/,' --sort name \
 		--owner 0 --group 0 --exclude __pycache__ Makefile README.md src include jobs shaders tests man .ci .clang-* .flake8
 
 deb: $(BUILD)/vkrun
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr
-	src/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+	src/make-deb $(BUILD)/deb $(VERSION) $(PACKAGES)
 
 # ---- Testing
 
@@ -134,6 +135,7 @@ $(FUZZERS:%=$(BUILD)/%): $(BUILD)/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/tests/fu
 
 format:
 	clang-format -i $(C_FILES)
+	$(PYTHON) -m black --quiet --line-length 120 src tests
 
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(BUILD)/tables/made
 	@mkdir -p $(@D)

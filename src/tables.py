@@ -14,8 +14,15 @@ from xml.etree.ElementTree import Element
 PREFIX = "VkPhysicalDevice"
 OLDEST_MINOR = 2
 NUMBER_TYPES = {
-    "uint32_t": "U32", "int32_t": "I32", "uint64_t": "U64", "VkDeviceSize": "U64", "size_t": "SIZE",
-    "float": "F32", "VkBool32": "BOOL", "VkShaderStageFlags": "U32", "VkSubgroupFeatureFlags": "U32",
+    "uint32_t": "U32",
+    "int32_t": "I32",
+    "uint64_t": "U64",
+    "VkDeviceSize": "U64",
+    "size_t": "SIZE",
+    "float": "F32",
+    "VkBool32": "BOOL",
+    "VkShaderStageFlags": "U32",
+    "VkSubgroupFeatureFlags": "U32",
 }
 # Extension properties that bear on compute work. Asking a driver for all of them would slow every start.
 PROPERTY_EXTENSIONS = ["SubgroupSizeControlProperties", "Maintenance4Properties", "PCIBusInfoPropertiesEXT"]
@@ -47,9 +54,14 @@ class Registry:
         self.root = ElementTree.parse(path).getroot()
         self.types = {t.get("name", ""): t for t in self.root.findall("types/type") if for_vulkan(t)}
         self.extensions = {
-            e.get("name", ""): e for e in self.root.findall("extensions/extension") if for_vulkan(e, "supported")}
-        self.core = {t.get("name"): minor_of(f.get("name", "")) for f in self.root.findall("feature")
-                     if for_vulkan(f) for t in f.findall("require/type")}
+            e.get("name", ""): e for e in self.root.findall("extensions/extension") if for_vulkan(e, "supported")
+        }
+        self.core = {
+            t.get("name"): minor_of(f.get("name", ""))
+            for f in self.root.findall("feature")
+            if for_vulkan(f)
+            for t in f.findall("require/type")
+        }
 
     def constant(self, name: str) -> int:
         for enum in self.root.iterfind(f".//enum[@name='{name}']"):
@@ -107,20 +119,29 @@ def unique(structs: list[Struct]) -> list[Struct]:
 
 def struct_table(structs: list[Struct]) -> Iterator[str]:
     for struct in structs:
-        fields = ", ".join(f'{{"{name}", offsetof({struct.name}, {name}), FIELD_{NUMBER_TYPES[kind]}, {length}}}'
-                           for name, kind, length in struct.members)
-        yield (f"{{{struct.tag or 0}, sizeof({struct.name}), {struct.minor}, {quoted(struct.extension)}, "
-               f"{len(struct.members)}, (const StructField[]){{{fields}}}}},")
+        fields = ", ".join(
+            f'{{"{name}", offsetof({struct.name}, {name}), FIELD_{NUMBER_TYPES[kind]}, {length}}}'
+            for name, kind, length in struct.members
+        )
+        yield (
+            f"{{{struct.tag or 0}, sizeof({struct.name}), {struct.minor}, {quoted(struct.extension)}, "
+            f"{len(struct.members)}, (const StructField[]){{{fields}}}}},"
+        )
 
 
 def extension_table(registry: Registry) -> Iterator[str]:
     for name, extension in registry.extensions.items():
         promoted = extension.get("promotedto", "")
         needed = re.findall(r"VK_[A-Z]+_[a-z0-9]\w+", extension.get("depends", extension.get("requires", "")))
-        depends = [other for other in dict.fromkeys(needed) if other in registry.extensions
-                   and registry.extensions[other].get("type") == "device"]
-        yield (f'{{"{name}", {minor_of(promoted) if promoted.startswith("VK_VERSION") else 0}, '
-               f'(const char *const[]){{{"".join(quoted(other) + ", " for other in depends)}NULL}}}},')
+        depends = [
+            other
+            for other in dict.fromkeys(needed)
+            if other in registry.extensions and registry.extensions[other].get("type") == "device"
+        ]
+        yield (
+            f'{{"{name}", {minor_of(promoted) if promoted.startswith("VK_VERSION") else 0}, '
+            f'(const char *const[]){{{"".join(quoted(other) + ", " for other in depends)}NULL}}}},'
+        )
 
 
 def way_to_enable(registry: Registry, enable: Element) -> str:
@@ -131,9 +152,11 @@ def way_to_enable(registry: Registry, enable: Element) -> str:
         extensions = []
     value = enable.get("value", "0")
     mask = 1 if value == "VK_TRUE" else registry.constant(value) if value != "0" else 0
-    return (f'{{{minor_of(enable.get("version", "_0"))}, {quoted(enable.get("feature"))}, '
-            f'{quoted(enable.get("extension") or next(iter(extensions), None))}, '
-            f'{quoted(enable.get("member"))}, {mask}}}')
+    return (
+        f'{{{minor_of(enable.get("version", "_0"))}, {quoted(enable.get("feature"))}, '
+        f'{quoted(enable.get("extension") or next(iter(extensions), None))}, '
+        f'{quoted(enable.get("member"))}, {mask}}}'
+    )
 
 
 def spirv_enumerants(grammar: Any, kind: str) -> dict[str, int]:
@@ -171,9 +194,11 @@ def texel_table(registry: Registry, grammar: Any) -> Iterator[str]:
             shift += bits
         colours = [channels[letter] for letter in "RGBA" if letter in channels]
         spirv_name = next((e.get("name", "") for e in described.iterfind("spirvimageformat")), "")
-        yield (f'{{"{parts[1]}", {quoted(glsl_qualifier(spirv_name))}, {registry.constant(name)}, '
-               f'{spirv_formats.get(spirv_name, 0)}, NUMERIC_{parts[3]}, {shift // 8}, {len(colours)}, '
-               f'{{{", ".join(colours)}}}, {int("E" in channels)}}},')
+        yield (
+            f'{{"{parts[1]}", {quoted(glsl_qualifier(spirv_name))}, {registry.constant(name)}, '
+            f"{spirv_formats.get(spirv_name, 0)}, NUMERIC_{parts[3]}, {shift // 8}, {len(colours)}, "
+            f'{{{", ".join(colours)}}}, {int("E" in channels)}}},'
+        )
 
 
 def names_in(structs: list[Struct]) -> list[str]:
@@ -182,15 +207,29 @@ def names_in(structs: list[Struct]) -> list[str]:
 
 def main(vk_xml: str, grammar_path: str, folder: str) -> None:
     registry, grammar = Registry(vk_xml), json.loads(Path(grammar_path).read_text())
-    features = [registry.struct(f"{PREFIX}Features", 0, None), *registry.version_structs("Features"),
-                *unique(list(registry.extension_structs(f"{PREFIX}Features2")))]
-    properties = [registry.struct(f"{PREFIX}Limits", 0, None), *registry.version_structs("Properties"),
-                  *unique([s for s in registry.extension_structs(f"{PREFIX}Properties2")
-                           if s.name.removeprefix(PREFIX) in PROPERTY_EXTENSIONS])]
+    features = [
+        registry.struct(f"{PREFIX}Features", 0, None),
+        *registry.version_structs("Features"),
+        *unique(list(registry.extension_structs(f"{PREFIX}Features2"))),
+    ]
+    properties = [
+        registry.struct(f"{PREFIX}Limits", 0, None),
+        *registry.version_structs("Properties"),
+        *unique(
+            [
+                s
+                for s in registry.extension_structs(f"{PREFIX}Properties2")
+                if s.name.removeprefix(PREFIX) in PROPERTY_EXTENSIONS
+            ]
+        ),
+    ]
     tables = {
-        "feature_structs": struct_table(features), "property_structs": struct_table(properties),
-        "feature_names": iter(names_in(features)), "limit_names": iter(names_in(properties)),
-        "extensions": extension_table(registry), "spirv_needs": spirv_table(registry, grammar),
+        "feature_structs": struct_table(features),
+        "property_structs": struct_table(properties),
+        "feature_names": iter(names_in(features)),
+        "limit_names": iter(names_in(properties)),
+        "extensions": extension_table(registry),
+        "spirv_needs": spirv_table(registry, grammar),
         "texel_formats": texel_table(registry, grammar),
     }
     Path(folder).mkdir(parents=True, exist_ok=True)

@@ -35,19 +35,30 @@ def run_case(setup, module, name):
 
 def run_jobs(setup, flags, env):
     """The end-to-end jobs go through vkrun test; cases/suite.py shows that it can fail."""
-    done = subprocess.run([setup.binary, "test", "--json", "jobs", "tests/jobs", *flags], cwd=ROOT,
-                          env=setup.env | env, capture_output=True, text=True)
+    done = subprocess.run(
+        [setup.binary, "test", "--json", "jobs", "tests/jobs", *flags],
+        cwd=ROOT,
+        env=setup.env | env,
+        capture_output=True,
+        text=True,
+    )
     if not done.stdout or "Sanitizer" in done.stderr or "objects to" in done.stderr:
         return [("failed", "", done.stderr)]
     outcomes = {"pass": "passed", "skip": "skipped", "xfail": "skipped"}
-    return [(outcomes.get(test["status"], "failed"), f" {test['name']}", test["message"])
-            for test in json.loads(done.stdout)["tests"]]
+    return [
+        (outcomes.get(test["status"], "failed"), f" {test['name']}", test["message"])
+        for test in json.loads(done.stdout)["tests"]
+    ]
 
 
 def run_unit(setup):
-    done = subprocess.run([setup.build / "tests/unit_tests"], env=setup.env | lab.NO_DRIVER, capture_output=True, text=True)
-    results = [("passed" if line.startswith("ok ") else "failed", " " + line.split()[1], done.stderr)
-               for line in done.stdout.splitlines()]
+    done = subprocess.run(
+        [setup.build / "tests/unit_tests"], env=setup.env | lab.NO_DRIVER, capture_output=True, text=True
+    )
+    results = [
+        ("passed" if line.startswith("ok ") else "failed", " " + line.split()[1], done.stderr)
+        for line in done.stdout.splitlines()
+    ]
     return results + [("failed", "", done.stderr)] * (done.returncode != 0)
 
 
@@ -73,14 +84,21 @@ def perform(task):
 def main(build, *patterns):
     counts = Counter()
     with tempfile.TemporaryDirectory() as cache, multiprocessing.Pool(min(os.cpu_count(), 4)) as pool:
-        tasks = [task for sanitized in (False, True) for task in tasks_of(lab.Setup(Path(build), sanitized, cache))
-                 if any(fnmatch.fnmatch(task[0], pattern) for pattern in patterns or ["*"])]
+        tasks = [
+            task
+            for sanitized in (False, True)
+            for task in tasks_of(lab.Setup(Path(build), sanitized, cache))
+            if any(fnmatch.fnmatch(task[0], pattern) for pattern in patterns or ["*"])
+        ]
         for results in pool.imap_unordered(perform, tasks):
             for outcome, name, detail in results:
                 counts[outcome] += 1
                 if outcome != "passed":
                     print(f"{outcome.upper()} {name}: {detail.rstrip()}", flush=True)
-    print(f"{counts['passed']} passed, {counts['failed']} failed" + f", {counts['skipped']} skipped" * bool(counts["skipped"]))
+    print(
+        f"{counts['passed']} passed, {counts['failed']} failed"
+        + f", {counts['skipped']} skipped" * bool(counts["skipped"])
+    )
     return 1 if counts["failed"] or not counts["passed"] else 0
 
 

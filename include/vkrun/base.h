@@ -1,12 +1,13 @@
 // What every other folder stands on: memory, failures, text, files, the disk cache and threads.
 #pragma once
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
@@ -14,6 +15,7 @@
 #define MIB ((uint64_t)1 << 20)
 
 static inline uint64_t ceil_div(uint64_t value, uint64_t divisor) {
+    assert(divisor);
     return value / divisor + (value % divisor != 0);
 }
 

@@ -10,6 +10,7 @@ const Json *json_string_of(Arena *arena, const char *text, Span span) {
 }
 
 const Json *json_after(const Json *container, const Json *item) {
+    assert(container);
     return json_at(container, (size_t)(item - container->items) + 1);
 }
 

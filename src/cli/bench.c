@@ -47,9 +47,11 @@ static BenchCases run_cases(Invocation *invocation, Session *session, Status *st
             result->outcome.status == STATUS_SKIP)
             continue;
         *status = result->outcome.status;
-        text_printf(result->outcome.message, axes.count ? "  in %s\n" : "", result->name);
+        if (axes.count)
+            text_printf(result->outcome.message, "  in %s\n", result->name);
         print_error_text(result->outcome.message);
     }
+    assert(cases.items);
     qsort(cases.items, cases.count, sizeof(BenchCase), fastest_first);
     return cases;
 }

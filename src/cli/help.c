@@ -29,9 +29,7 @@ void add_help(Text *text, const Invocation *invocation) {
         for (CommandId id = 0; id < COMMANDS; id++)
             text_printf(text, "  %-7s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name,
                         commands[id].operands, commands[id].help);
-        text_add(
-            text,
-            "\nvkrun COMMAND --help lists a command's options. The manual is vkrun(1) and vkrun-job(5).\n");
+        text_add(text, "\nvkrun COMMAND --help has more. The manual is vkrun(1) and vkrun-job(5).\n");
     }
     text_add(text, invocation->names_command ? "" : "\n");
     for (OptionId id = 0; id < OPTIONS; id++) {

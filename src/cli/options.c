@@ -22,11 +22,10 @@ enum {
 const Command commands[COMMANDS] = {
     {"run", "JOB", 1, 1, "runs one job; - reads it from standard input", command_run},
     {"test", "[PATH...]", 0, SIZE_MAX, "runs jobs as regression tests", command_test},
-    {"batch", "", 0, 0, "answers one request per input line on one open device", command_batch},
+    {"batch", "", 0, 0, "answers a request a line on one open device", command_batch},
     {"bench", "JOB", 1, 1, "times each step with device timestamps", command_bench},
-    {"check", "JOB...", 1, SIZE_MAX, "compiles and checks jobs against a device, and runs nothing",
-     command_check},
-    {"reflect", "SHADER", 1, 1, "shows a shader's bindings, layouts, constants and needs", command_reflect},
+    {"check", "JOB...", 1, SIZE_MAX, "checks jobs against a device, and runs nothing", command_check},
+    {"reflect", "SHADER", 1, 1, "shows bindings, layouts, constants and needs", command_reflect},
     {"init", "SHADER", 1, 1, "prints a starter job for a shader", command_init},
     {"devices", "", 0, 0, "lists the devices", command_devices},
 };

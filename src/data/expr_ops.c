@@ -208,9 +208,12 @@ static bool below(Number a, Number b) {
     ROW("isnan", 1, 0, is_nan, truth(isnan(X)))                                                              \
     ROW("isinf", 1, 0, is_inf, truth(isinf(X)))                                                              \
     LIBM(ROW, sqrt)                                                                                          \
-    LIBM(ROW, exp) LIBM(ROW, exp2) LIBM(ROW, log) LIBM(ROW, log2) LIBM(ROW, sin) LIBM(ROW, cos)              \
-        LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan) LIBM(ROW, sinh) LIBM(ROW, cosh)       \
-            LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
+    LIBM(ROW, exp)                                                                                           \
+    LIBM(ROW, exp2)                                                                                          \
+    LIBM(ROW, log)                                                                                           \
+    LIBM(ROW, log2)                                                                                          \
+    LIBM(ROW, sin) LIBM(ROW, cos) LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan)             \
+        LIBM(ROW, sinh) LIBM(ROW, cosh) LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
 
 #define A a[lane]
 #define B b[lane]

@@ -49,7 +49,7 @@ uint64_t count_of_scalars(const Form *form, uint64_t scalars, const Blame *blame
 // The size of the header of the npy file that starts with these bytes; 0 if more are needed to tell.
 size_t npy_header_size(Blob start, const Blame *blame);
 // The layout of the values that follow the header.
-const Type *npy_layout(Arena *arena, Blob header, Shape *shape, const Blame *blame);
+const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blame);
 // That layout with its fields in the order of the form's members; refuses one that does not suit the form.
 const Type *npy_match(Arena *arena, const Type *layout, const Form *form, const Blame *blame);
 void npy_write_header(Arena *arena, Sink *sink, const Type *packed);

@@ -16,9 +16,10 @@ static void evaluate_choice(const Formula *node, const uint64_t *indices, size_t
         Number results[FORMULA_LANES];
         size_t taken = 0;
         for (size_t lane = 0; lane < count; lane++) {
+            if (number_is_true(conditions[lane]) != (outcome == 1))
+                continue;
             chosen[taken] = indices[lane];
-            lanes[taken] = (uint8_t)lane;
-            taken += number_is_true(conditions[lane]) == (outcome == 1);
+            lanes[taken++] = (uint8_t)lane;
         }
         evaluate_lanes(node->operands[outcome], chosen, taken, results);
         for (size_t index = 0; index < taken; index++)
@@ -53,8 +54,9 @@ static void evaluate_scalars(const Formula *node, const uint64_t *indices, size_
 
 static void evaluate_operation(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
     Number others[MOST_OPERANDS - 1][FORMULA_LANES];
-    for (size_t index = 0; index < node->operation->operands; index++)
-        evaluate_lanes(node->operands[index], indices, count, index ? others[index - 1] : values);
+    evaluate_lanes(node->operands[0], indices, count, values);
+    for (size_t index = 1; index < node->operation->operands; index++)
+        evaluate_lanes(node->operands[index], indices, count, others[index - 1]);
     node->operation->apply(values, others[0], others[1], count, node->span);
 }
 
@@ -69,7 +71,7 @@ static void evaluate_lanes(const Formula *node, const uint64_t *indices, size_t 
         for (size_t lane = 0; lane < count; lane++)
             values[lane] = (Number){indices[lane], 0};
         break;
-    case NODE_CONSTANT:
+    default:
         for (size_t lane = 0; lane < count; lane++)
             values[lane] = node->value;
         break;

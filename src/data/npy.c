@@ -88,7 +88,7 @@ static const Type *parse_simple_dtype(Header *header, uint64_t *padding) {
     bool is_complex = *code == 'c';
     Scalar scalar = SCALAR_U8;
     if (!(*code == 'b' && size == 1) &&
-        !scalar_of(is_complex ? 'f' : *code, is_complex ? size / 2 : size, &scalar))
+        !scalar_of((char)(is_complex ? 'f' : *code), is_complex ? size / 2 : size, &scalar))
         refuse(header->blame->span, "%s has the dtype %.20s, which is not numbers", header->blame->origin,
                dtype);
     Leaf leaf = leaf_of(scalar);

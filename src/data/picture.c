@@ -127,6 +127,7 @@ void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, con
 
 static Picture blank_picture(const Form *form, Scalar scalar, uint64_t channels) {
     uint64_t width = form->shape.rank ? form->shape.dims[form->shape.rank - 1] : form->type->count;
+    assert(width);
     double white = scalar == SCALAR_F32 ? 1 : (double)leaf_highest(leaf_of(scalar));
     return (Picture){width, form->type->count / width, channels, scalar, white, NULL};
 }

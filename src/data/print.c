@@ -127,6 +127,7 @@ static void print_json(Text *text, const Value *value) {
 // Descends to the arrays whose elements are small, so that no value is ever held whole as text.
 static void write_json(Arena *arena, Sink *sink, Text *text, const Value *value) {
     const Type *type = value->type;
+    assert(type);
     if (type->scalars <= PIECE_SCALARS || value->shorten) {
         print_json(text, value);
         return;
@@ -175,7 +176,7 @@ static void print_rows(const void *context, Text *text, uint64_t first_row, uint
                 table->type->has_struct ? type_place(table->type, first + index).leaf : table->type->leaf;
             print_scalar(text, leaf, values[index], NULL, false);
             column = column + 1 < table->columns ? column + 1 : 0;
-            text_char(text, column ? table->delimiter : '\n');
+            text_char(text, (char)(column ? table->delimiter : '\n'));
         }
     }
 }
@@ -189,6 +190,7 @@ void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, 
         table.delimiter = ' ';
     else if (form->shape.rank > 1 && !type->has_struct)
         table.columns *= form->shape.dims[form->shape.rank - 1];
+    assert(table.columns);
     Text *head = text_new(arena);
     if (type->role == ROLE_STRUCT && row != type) {
         table.leading = type_tail(type)->first;

@@ -73,7 +73,7 @@ char row_delimiter(Row row, char usual) {
     }
     if (usual == LOOSE)
         return LOOSE;
-    return has_tab && !tab_beside_comma ? '\t' : usual;
+    return (char)(has_tab && !tab_beside_comma ? '\t' : usual);
 }
 
 static bool is_one_of(Field field, const char *const *words) {

@@ -61,6 +61,7 @@ static Span span_of(const TableReader *reader, const char *place) {
 static void make_room(TableReader *reader, uint64_t index) {
     const Type *tail = type_tail(reader->rows);
     uint64_t each = reader->row->scalars;
+    assert(each);
     uint64_t count = (index - MIN(index, reader->leading)) / each + 1 + VALUE_BLOCK / each;
     uint64_t size = type_tail_start(reader->rows) + count * tail->stride;
     size_t more = size - reader->bytes->size;

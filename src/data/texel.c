@@ -17,10 +17,10 @@ const TexelFormat *texel_format_named(const Json *name) {
     const char *text = json_string(name);
     text += starts_with(text, "VK_FORMAT_") ? strlen("VK_FORMAT_") : 0;
     Suggestion suggestion = {.word = text};
-    EACH_FORMAT(format)
-    if (strcasecmp(text, format->name) == 0 || same_string(text, format->qualifier))
-        return format;
-    EACH_FORMAT(format) {
+    EACH_FORMAT (format)
+        if (strcasecmp(text, format->name) == 0 || same_string(text, format->qualifier))
+            return format;
+    EACH_FORMAT (format) {
         suggest(&suggestion, format->qualifier);
         suggest(&suggestion, format->name);
     }
@@ -28,17 +28,18 @@ const TexelFormat *texel_format_named(const Json *name) {
 }
 
 const TexelFormat *texel_format_of_spirv(uint32_t spirv) {
-    EACH_FORMAT(format)
-    if (spirv && format->spirv == spirv)
-        return format;
+    EACH_FORMAT (format)
+        if (spirv && format->spirv == spirv)
+            return format;
     return NULL;
 }
 
 const TexelFormat *texel_format_with(Numeric numeric, uint64_t bits, uint64_t channels) {
-    EACH_FORMAT(format)
-    if (format->numeric == numeric && format->channels == channels && format->size * 8U == bits * channels &&
-        format->channel[0].bits == bits && format->channel[0].shift == 0)
-        return format;
+    EACH_FORMAT (format)
+        if (format->numeric == numeric && format->channels == channels &&
+            format->size * UINT64_C(8) == bits * channels && format->channel[0].bits == bits &&
+            format->channel[0].shift == 0)
+            return format;
     return NULL;
 }
 
@@ -56,7 +57,7 @@ static Type channel_type(Arena *arena, const TexelFormat *format, size_t channel
     uint8_t widest = MAX(format->channel[0].bits, format->channel[1].bits);
     Scalar scalar = SCALAR_F32;
     if (numeric != NUMERIC_UFLOAT)
-        scalar_of(numeric == NUMERIC_SFLOAT ? 'f' : "ui"[is_signed], ceil_div(widest, 8), &scalar);
+        scalar_of((char)(numeric == NUMERIC_SFLOAT ? 'f' : "ui"[is_signed]), ceil_div(widest, 8), &scalar);
     Leaf leaf = leaf_of(scalar);
     leaf.normalized = numeric <= NUMERIC_SRGB;
     if (!is_whole_bytes) {

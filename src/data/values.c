@@ -149,7 +149,7 @@ typedef struct {
 
 static void convert_piece(void *context, uint64_t first, uint64_t count) {
     const Conversion *conversion = context;
-    Number values[VALUE_BLOCK];
+    Number values[VALUE_BLOCK] = {0};
     for (uint64_t end = first + count; first < end; first += VALUE_BLOCK) {
         uint64_t block = MIN(VALUE_BLOCK, end - first);
         values_get(conversion->from, conversion->bytes, first, block, values);

@@ -100,6 +100,7 @@ static Properties collect(Arena *arena, const StructInfo *layouts, size_t count,
         for (size_t field = 0; structs[index] && field < layouts[index].field_count; field++) {
             Property property = property_at(structs[index], &layouts[index].fields[field]);
             const size_t *known = map_find(&positions, property.name);
+            assert(!known || properties.items);
             if (known && property.is_boolean)
                 properties.items[*known].values[0].bits |= property.values[0].bits;
             if (known)

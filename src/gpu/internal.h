@@ -208,7 +208,7 @@ uint64_t batch_stage(Work *work, uint64_t size);
 void batch_submit(Work *work);
 void batch_wait(Work *work, Batch *batch);
 // Leaves the device idle and the batches empty, whatever state a failure left them in.
-void batch_abandon(void *work);
+void batch_abandon(void *argument);
 double dispatch_estimate(Work *work, const Step *step, const Launch *launch);
 void step_begin(Work *work, const Step *step);
 void step_end(Work *work);

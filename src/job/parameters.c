@@ -88,7 +88,7 @@ const Scope *job_parameters(Arena *arena, const Job *job, const Settings *settin
     EACH (setting, *settings) {
         if (!map_find(&parameters->by_name, setting->name)) {
             Suggestion suggestion = {.word = setting->name};
-            look_up(parameters, &(Query){.name = setting->name, .suggestion = &suggestion}, NULL);
+            look_up(parameters, &(Query){.name = setting->name, .suggestion = &suggestion}, &(Answer){0});
             refuse(NOWHERE, "%s declares no parameter \"%s\"%s", job->name, setting->name,
                    suggestion_phrase(&suggestion));
         }

@@ -35,7 +35,7 @@ static ImageShape shape_of(Entry *entry) {
 }
 
 static const TexelFormat *format_of_file(Entry *entry, const Feed *feed) {
-    char kind = entry->uses.count ? entry->uses.items->binding->texel_kind : 'f';
+    char kind = (char)(entry->uses.count ? entry->uses.items->binding->texel_kind : 'f');
     Numeric whole = kind == 'i' ? NUMERIC_SINT : NUMERIC_UINT;
     Scalar scalar = feed->kind == FEED_PICTURE ? feed->picture.scalar : feed->layout->leaf.scalar;
     uint64_t bits = 8 * (uint64_t)MIN(leaf_of(scalar).size, 4);

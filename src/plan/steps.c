@@ -219,6 +219,7 @@ void draft_steps(Planner *planner) {
 }
 
 static void settle_copy(Draft *draft) {
+    assert(draft->first && draft->second);
     Arena *arena = draft->planner->arena;
     const Form *from = &draft->first->resource.form;
     const Form *to = &draft->second->resource.form;
@@ -235,6 +236,7 @@ static void settle_copy(Draft *draft) {
 }
 
 static void settle_swap(Draft *draft) {
+    assert(draft->first && draft->second);
     const Resource *a = &draft->first->resource;
     const Resource *b = &draft->second->resource;
     settle_copy(draft);
@@ -252,6 +254,7 @@ static void settle_swap(Draft *draft) {
 }
 
 static void settle_write(Draft *draft) {
+    assert(draft->second);
     Planner *planner = draft->planner;
     Values *values = &draft->step.values;
     values->form = draft->second->resource.form;

@@ -57,6 +57,7 @@ static void advance(Stream *stream, Stage *stage, bool ends, const Failure *fail
 
 static void read_records(void *argument) {
     Stream *stream = argument;
+    assert(stream->slot_count);
     for (uint64_t next = 0;
          next < stream->slot_count || await(stream, &stream->written, next - stream->slot_count); next++) {
         Record *record = &stream->slots[next % stream->slot_count];

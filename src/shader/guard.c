@@ -36,14 +36,14 @@ static uint32_t new_ids(Rewriter *rewriter, uint32_t count) {
 }
 
 static uint32_t pointee_of(const Module *module, uint32_t pointer_type) {
-    EACH_INSTRUCTION(in, module->code, module->words)
-    if (opcode(in) == SpvOpTypePointer && in[1] == pointer_type)
-        return in[3];
+    EACH_INSTRUCTION (in, module->code, module->words)
+        if (opcode(in) == SpvOpTypePointer && in[1] == pointer_type)
+            return in[3];
     return 0;
 }
 
 static void find_existing(Rewriter *rewriter, const Module *module) {
-    EACH_INSTRUCTION(in, module->code, module->words) {
+    EACH_INSTRUCTION (in, module->code, module->words) {
         if (opcode(in) == SpvOpEntryPoint && in[1] == SpvExecutionModelGLCompute &&
             same_string((const char *)(in + 3), module->entry))
             rewriter->entry = in[2];
@@ -237,7 +237,7 @@ Blob module_with_guard(Arena *arena, const Module *module, uint32_t binding, boo
     text_append(rewriter.out, module->code, 4 * (size_t)HEADER_WORDS);
     bool decorated = false;
     bool declared = false;
-    EACH_INSTRUCTION(in, module->code, module->words) {
+    EACH_INSTRUCTION (in, module->code, module->words) {
         bool ends_annotations =
             opcode(in) == SpvOpLine || (opcode(in) >= SpvOpTypeVoid && opcode(in) <= SpvOpTypeForwardPointer);
         if (ends_annotations && !decorated)

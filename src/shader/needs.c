@@ -88,8 +88,8 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
 void reflect_needs(Arena *arena, Module *module) {
     const Spirv *spirv = module->spirv;
     module->vulkan_minor = spirv_vulkan_minor(spirv->code);
-    EACH_INSTRUCTION(in, spirv->code, spirv->words)
-    need_for_instruction(arena, module, in);
+    EACH_INSTRUCTION (in, spirv->code, spirv->words)
+        need_for_instruction(arena, module, in);
     EACH (mode, spirv->modes)
         if ((*mode)[1] == spirv->entry[2])
             need_for_mode(arena, module, *mode);

@@ -89,11 +89,11 @@ static void reflect_local_size(Reflector *reflector) {
             memcpy(is_literal ? spirv->axis_literals : spirv->axis_ids, *mode + 3, sizeof spirv->axis_ids);
     }
     // A constant that is the built-in WorkgroupSize outranks the modes.
-    EACH_INSTRUCTION(in, spirv->code, spirv->words)
-    if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) &&
-        word_count(in) == 6 &&
-        spirv_note_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
-        memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
+    EACH_INSTRUCTION (in, spirv->code, spirv->words)
+        if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) &&
+            word_count(in) == 6 &&
+            spirv_note_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
+            memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
     for (size_t axis = 0; axis < 3; axis++) {
         const uint32_t *spec_id = spirv_note(spirv, spirv->axis_ids[axis], WHOLE, SpvDecorationSpecId);
         reflector->module->axis_constants[axis] = spec_id ? find_constant(reflector->module, *spec_id) : NULL;
@@ -176,7 +176,7 @@ static bool reflect_image(Reflector *reflector, Binding *binding, Instruction ty
     }
     binding->may_write &= is_storage;
     binding->spirv_format = is_storage ? image[8] : 0;
-    binding->texel_kind = scalar_is_float(scalar) ? 'f' : "ui"[scalar_is_signed(scalar)];
+    binding->texel_kind = (char)(scalar_is_float(scalar) ? 'f' : "ui"[scalar_is_signed(scalar)]);
     return true;
 }
 

@@ -11,8 +11,10 @@ MIB = 1 << 20
 
 
 def shader(declarations, body, local=256):
-    return (f"#version 450\nlayout(local_size_x = {local}) in;\n{declarations}\n"
-            f"void main() {{\n  uint i = gl_GlobalInvocationID.x;\n  {body}\n}}\n")
+    return (
+        f"#version 450\nlayout(local_size_x = {local}) in;\n{declarations}\n"
+        f"void main() {{\n  uint i = gl_GlobalInvocationID.x;\n  {body}\n}}\n"
+    )
 
 
 def block(name, binding, element="float", access=""):
@@ -23,8 +25,10 @@ class Rig:
     def __init__(self, build, folder):
         self.build, self.folder = Path(build).resolve(), Path(folder)
         self.amber = os.environ.get("AMBER") and f"{Path(os.environ['AMBER']).resolve()} -d -q"
-        self.env = os.environ | {"VKRUN_CACHE_DIR": str(self.folder / "cache"),
-                                 "PATH": f"{self.build}:{self.build}/tests:{os.environ['PATH']}"}
+        self.env = os.environ | {
+            "VKRUN_CACHE_DIR": str(self.folder / "cache"),
+            "PATH": f"{self.build}:{self.build}/tests:{os.environ['PATH']}",
+        }
         self.device = json.loads(self.output("vkrun devices --json -d " + self.default_index()))[0]
         self.is_gpu = self.device["type"] != "cpu"
 
@@ -40,8 +44,9 @@ class Rig:
         """A command that fails ends the benchmark: a wrong result has no time."""
         needs_shell = any(character in command for character in "|<>*;")
         arguments = ["bash", "-o", "pipefail", "-c", command] if needs_shell else command.split()
-        return subprocess.run(arguments, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE,
-                              text=True).stdout
+        return subprocess.run(
+            arguments, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def remove(self, *names):
         for name in names:

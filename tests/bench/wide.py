@@ -9,8 +9,11 @@ ELEMENTS = {"float": 1, "vec3": 3, "P": 7}
 
 def idle_job(element="float", **keys):
     """One invocation that changes nothing, so that only the data's way in and out is timed."""
-    return {"source": shader(STRUCT + block("x", 0, element), "x[0] = x[i];", 1), "dispatch": 1,
-            "buffers": {"x": {"count": COUNT // ELEMENTS[element]} | keys}}
+    return {
+        "source": shader(STRUCT + block("x", 0, element), "x[0] = x[i];", 1),
+        "dispatch": 1,
+        "buffers": {"x": {"count": COUNT // ELEMENTS[element]} | keys},
+    }
 
 
 def rank(rig, cases):
@@ -19,8 +22,9 @@ def rank(rig, cases):
     commands = {"copy": lambda: np.copyto(target, source)}
     for k, (name, job) in enumerate({"nothing": idle_job(output="raw:/dev/null"), **cases}.items()):
         rig.write(f"wide{k}.json", job)
-        commands[name] = f"vkrun wide{k}.json -o x=raw:/dev/null" if "output" not in job["buffers"]["x"] \
-            else f"vkrun wide{k}.json"
+        commands[name] = (
+            f"vkrun wide{k}.json -o x=raw:/dev/null" if "output" not in job["buffers"]["x"] else f"vkrun wide{k}.json"
+        )
     times = rig.race(commands, 3)
     for name in sorted(cases, key=times.get, reverse=True):
         extra = max(times[name] - times["nothing"], 0)
@@ -42,36 +46,63 @@ def formats(rig):
 
 
 def sources(rig):
-    rank(rig, {
-        "fill 1": idle_job(fill=1), "fill i": idle_job(fill="i"), "fill (i % 7) * 0.5": idle_job(fill="(i % 7) * 0.5"),
-        "fill sin(i)": idle_job(fill="sin(i)"), "fill by member": idle_job("P", fill={"position": ["i % 16", "i", 0]}),
-        "random float": idle_job(random={}), "random struct": idle_job("P", random={"max": 9})})
+    rank(
+        rig,
+        {
+            "fill 1": idle_job(fill=1),
+            "fill i": idle_job(fill="i"),
+            "fill (i % 7) * 0.5": idle_job(fill="(i % 7) * 0.5"),
+            "fill sin(i)": idle_job(fill="sin(i)"),
+            "fill by member": idle_job("P", fill={"position": ["i % 16", "i", 0]}),
+            "random float": idle_job(random={}),
+            "random struct": idle_job("P", random={"max": 9}),
+        },
+    )
 
 
 def rules(rig):
     x = np.random.default_rng(4).random(COUNT, "f4") + 1
     x.tofile(rig.folder / "got.bin")
     np.nextafter(x, np.float32(9)).tofile(rig.folder / "near.bin")
-    padded = x[:COUNT // 3 // 4 * 4].repeat(4)[:COUNT // 3 * 4]
+    padded = x[: COUNT // 3 // 4 * 4].repeat(4)[: COUNT // 3 * 4]
     padded = np.resize(padded, COUNT // 3 * 4)
     padded.tofile(rig.folder / "got3.bin")
     np.nextafter(padded, np.float32(9)).tofile(rig.folder / "near3.bin")
-    expectations = {"exact": {"file": "got.bin"}, "bits": {"file": "got.bin", "bits": True}, "min, max": {"min": 1, "max": 2},
-                    **{key: {"file": "near.bin", key: value}
-                       for key, value in {"atol": 1e-6, "rtol": 1e-6, "ulp": 1, "rmse": 1e-6, "psnr": 90}.items()}}
-    cases = {f"read and compare by {name}": idle_job(file="got.bin", expect=expect) for name, expect in expectations.items()}
-    rank(rig, cases | {"read and compare vec3 by ulp": idle_job("vec3", file="got3.bin", expect={"file": "near3.bin", "ulp": 1}),
-                       "read and compare by formula": idle_job(file="got.bin", expect={"fill": "x[i] * 1.0"})})
+    expectations = {
+        "exact": {"file": "got.bin"},
+        "bits": {"file": "got.bin", "bits": True},
+        "min, max": {"min": 1, "max": 2},
+        **{
+            key: {"file": "near.bin", key: value}
+            for key, value in {"atol": 1e-6, "rtol": 1e-6, "ulp": 1, "rmse": 1e-6, "psnr": 90}.items()
+        },
+    }
+    cases = {
+        f"read and compare by {name}": idle_job(file="got.bin", expect=expect) for name, expect in expectations.items()
+    }
+    rank(
+        rig,
+        cases
+        | {
+            "read and compare vec3 by ulp": idle_job("vec3", file="got3.bin", expect={"file": "near3.bin", "ulp": 1}),
+            "read and compare by formula": idle_job(file="got.bin", expect={"fill": "x[i] * 1.0"}),
+        },
+    )
 
 
 def text(rig):
     x = np.random.default_rng(5).standard_normal(COUNT).astype("f4")
     x.tofile(rig.folder / "t.bin")
     rig.write("text.json", idle_job())
-    times = rig.race({"write": "vkrun text.json -i x=t.bin -o x=t.txt",
-                      "savetxt": lambda: np.savetxt(rig.folder / "n.txt", x, "%.9g"),
-                      "read": "vkrun text.json -i x=t.txt -o x=back.bin",
-                      "loadtxt": lambda: np.loadtxt(rig.folder / "t.txt", "f4")}, 1)
+    times = rig.race(
+        {
+            "write": "vkrun text.json -i x=t.bin -o x=t.txt",
+            "savetxt": lambda: np.savetxt(rig.folder / "n.txt", x, "%.9g"),
+            "read": "vkrun text.json -i x=t.txt -o x=back.bin",
+            "loadtxt": lambda: np.loadtxt(rig.folder / "t.txt", "f4"),
+        },
+        1,
+    )
     assert (np.fromfile(rig.folder / "back.bin", "f4") == x).all()
     report("writing 10 million floats as text", times["write"], faster(times, "write", "savetxt"))
     report("reading them", times["read"], faster(times, "read", "loadtxt"))
@@ -83,12 +114,27 @@ def pictures(rig):
     noise = np.random.default_rng(6).integers(0, 4, (side, side))
     np.dstack([x // 16 + noise, y // 16, (x + y) // 32 + noise, x * 0 + 255]).astype("u1").tofile(rig.folder / "p.bin")
     for name in ("rgba8", "rgba32f"):
-        rig.write(f"{name}.json", {"source": shader(f"layout(binding = 0, {name}) uniform image2D x;",
-                                                    "imageStore(x, ivec2(0), imageLoad(x, ivec2(i)));", 1),
-                                   "images": {"x": {"size": [side, side]}}, "dispatch": 1})
-    times = rig.race({"write": "vkrun rgba8.json -i x=p.bin -o x=p.png", "stb_image_write": f"stb_png p.bin {side} s.png",
-                      "read": "vkrun rgba8.json -i x=p.png -o x=back.bin",
-                      "scale": "vkrun rgba32f.json -i x=p.png -o x=raw:/dev/null"}, 3)
+        rig.write(
+            f"{name}.json",
+            {
+                "source": shader(
+                    f"layout(binding = 0, {name}) uniform image2D x;",
+                    "imageStore(x, ivec2(0), imageLoad(x, ivec2(i)));",
+                    1,
+                ),
+                "images": {"x": {"size": [side, side]}},
+                "dispatch": 1,
+            },
+        )
+    times = rig.race(
+        {
+            "write": "vkrun rgba8.json -i x=p.bin -o x=p.png",
+            "stb_image_write": f"stb_png p.bin {side} s.png",
+            "read": "vkrun rgba8.json -i x=p.png -o x=back.bin",
+            "scale": "vkrun rgba32f.json -i x=p.png -o x=raw:/dev/null",
+        },
+        3,
+    )
     assert (rig.folder / "back.bin").read_bytes() == (rig.folder / "p.bin").read_bytes()
     report("writing a PNG of 4096 by 4096", times["write"], faster(times, "write", "stb_image_write"))
     report("reading it", times["read"])
@@ -96,12 +142,27 @@ def pictures(rig):
 
 
 def streams(rig):
-    rig.write("stream.json", {"source": shader(block("x", 0, "uvec4"), "x[i] += 1;"), "dispatch": {"threads": "x.count"},
-                              "buffers": {"x": {"bytes": 4 * MIB, "file": "raw:-", "output": "raw:-"}}})
+    rig.write(
+        "stream.json",
+        {
+            "source": shader(block("x", 0, "uvec4"), "x[i] += 1;"),
+            "dispatch": {"threads": "x.count"},
+            "buffers": {"x": {"bytes": 4 * MIB, "file": "raw:-", "output": "raw:-"}},
+        },
+    )
     feed = "dd if=/dev/zero bs=1M status=none count={} |".format
-    times = rig.race({"vkrun": f"{feed(4096)} vkrun --stream stream.json | cat >/dev/null",
-                      "cat": f"{feed(4096)} cat | cat >/dev/null"}, 3)
-    report("4 GiB streamed in records of 4 MiB", times["vkrun"], f"{100 * times['cat'] / times['vkrun']:.0f}% of cat's rate")
+    times = rig.race(
+        {
+            "vkrun": f"{feed(4096)} vkrun --stream stream.json | cat >/dev/null",
+            "cat": f"{feed(4096)} cat | cat >/dev/null",
+        },
+        3,
+    )
+    report(
+        "4 GiB streamed in records of 4 MiB",
+        times["vkrun"],
+        f"{100 * times['cat'] / times['vkrun']:.0f}% of cat's rate",
+    )
     peaks = [rig.peak_mib("vkrun --stream stream.json >/dev/null", feed(size)) for size in (256, 10240)]
     print(f"peak memory after streaming 256 MiB and 10 GiB: {peaks[0]:.0f} and {peaks[1]:.0f} MiB")
 

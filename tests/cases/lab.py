@@ -9,10 +9,23 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 NO_DRIVER = {"VK_DRIVER_FILES": "/nonexistent", "VK_ICD_FILENAMES": "/nonexistent"}
-WIDE_TYPES = ("storageBuffer8BitAccess", "storageBuffer16BitAccess", "shaderInt8", "shaderInt16", "shaderInt64",
-              "shaderFloat16", "shaderFloat64")
-EXTENSIONS = ["EXT_shader_explicit_arithmetic_types", "EXT_scalar_block_layout", "EXT_buffer_reference",
-              "EXT_debug_printf", "EXT_samplerless_texture_functions", "KHR_shader_subgroup_basic"]
+WIDE_TYPES = (
+    "storageBuffer8BitAccess",
+    "storageBuffer16BitAccess",
+    "shaderInt8",
+    "shaderInt16",
+    "shaderInt64",
+    "shaderFloat16",
+    "shaderFloat64",
+)
+EXTENSIONS = [
+    "EXT_shader_explicit_arithmetic_types",
+    "EXT_scalar_block_layout",
+    "EXT_buffer_reference",
+    "EXT_debug_printf",
+    "EXT_samplerless_texture_functions",
+    "KHR_shader_subgroup_basic",
+]
 
 
 class Unavailable(Exception):
@@ -32,19 +45,25 @@ class Setup:
         self.binary, self.shim = self.build / "vkrun", {"LD_PRELOAD": str(self.tools / "shim.so")}
         self.staging = self.shim | {"SHIM_STAGING": "1"}
         self.env = {key: value for key, value in os.environ.items() if key not in ("GITHUB_ACTIONS", "NO_COLOR")} | {
-            "VKRUN_CACHE_DIR": cache, "PATH": f"{self.build}:{os.environ['PATH']}"}
+            "VKRUN_CACHE_DIR": cache,
+            "PATH": f"{self.build}:{os.environ['PATH']}",
+        }
         if sanitized:
-            self.env |= self.shim | {"ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=99:allocator_may_return_null=1",
-                                     "LSAN_OPTIONS": f"suppressions={ROOT}/tests/tools/leaks.txt:print_suppressions=0",
-                                     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
+            self.env |= self.shim | {
+                "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=99:allocator_may_return_null=1",
+                "LSAN_OPTIONS": f"suppressions={ROOT}/tests/tools/leaks.txt:print_suppressions=0",
+                "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+            }
 
 
 def shader(declarations, body, local="1"):
     """`i` is the global index along x."""
     head = "".join(f"#extension GL_{name} : enable\n" for name in EXTENSIONS)
     size = f"local_size_x = {local}" if str(local).isdigit() else local
-    return (f"#version 450\n{head}layout({size}) in;\n{declarations}\n"
-            f"void main() {{\nuint i = gl_GlobalInvocationID.x;\n{body}\n}}\n")
+    return (
+        f"#version 450\n{head}layout({size}) in;\n{declarations}\n"
+        f"void main() {{\nuint i = gl_GlobalInvocationID.x;\n{body}\n}}\n"
+    )
 
 
 def block(name, binding=0, element="float", access=""):
@@ -53,8 +72,11 @@ def block(name, binding=0, element="float", access=""):
 
 def holding(element="float", structs="", **keys):
     """A job whose buffer v comes out as it went in."""
-    return {"source": shader(structs + block("v", 0, element), "if (i == 1) v[1] = v[0];"),
-            "buffers": {"v": keys}, "dispatch": 1}
+    return {
+        "source": shader(structs + block("v", 0, element), "if (i == 1) v[1] = v[0];"),
+        "buffers": {"v": keys},
+        "dispatch": 1,
+    }
 
 
 def adding_one(v=None, **keys):
@@ -109,8 +131,15 @@ class Lab:
         return name
 
     def call(self, *arguments, status=0, says=(), stdin=b"", env=None, **options):
-        done = subprocess.run([self.setup.binary, *arguments], cwd=self.folder, env=self.env | (env or {}), input=stdin,
-                              capture_output=True, timeout=120, **options)
+        done = subprocess.run(
+            [self.setup.binary, *arguments],
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            timeout=120,
+            **options,
+        )
         done.message = done.stderr.decode(errors="replace")
         assert done.returncode in np.atleast_1d(status), f"status {done.returncode}: {done.message[:1500]}"
         assert "Sanitizer" not in done.message and "runtime error" not in done.message, done.message[:2500]
@@ -129,12 +158,19 @@ class Lab:
 
     def start(self, *arguments, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.setup.binary, *arguments], cwd=self.folder, env=self.env, bufsize=0,
-                                **pipes | options)
+        return subprocess.Popen(
+            [self.setup.binary, *arguments], cwd=self.folder, env=self.env, bufsize=0, **pipes | options
+        )
 
     def shell(self, script, status=0):
-        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=self.folder, env=self.env,
-                              capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", script],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
         assert done.returncode == status, f"status {done.returncode}: {done.stdout[-500:]}{done.stderr[-1500:]}"
         return done.stdout
 

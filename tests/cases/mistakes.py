@@ -3,8 +3,10 @@ import json
 
 from lab import NO_DRIVER, adding_one, block, equal, holding, release_only, shader
 
-CONSTANTS = ("struct Pair { float used; float spare; };"
-             "layout(push_constant) uniform P { float gain; uint steps; Pair pair; int idle; };")
+CONSTANTS = (
+    "struct Pair { float used; float spare; };"
+    "layout(push_constant) uniform P { float gain; uint steps; Pair pair; int idle; };"
+)
 
 
 def with_constants(values):
@@ -13,29 +15,56 @@ def with_constants(values):
 
 def test_a_message_has_place_excerpt_and_caret(lab):
     text = '{\n  "source": "",\n\t"buffers": {"é": {"cuont": 1}}\n}'.replace("é", "x")
-    equal(lab.run(text, status=2).message, 'job.json:3:20: error: a buffer has no key "cuont"; did you mean "count"?\n'
-                                           '   "buffers": {"x": {"cuont": 1}}\n                     ^\n')
+    equal(
+        lab.run(text, status=2).message,
+        'job.json:3:20: error: a buffer has no key "cuont"; did you mean "count"?\n'
+        '   "buffers": {"x": {"cuont": 1}}\n                     ^\n',
+    )
 
 
 def test_json_syntax(lab):
-    for text, place, cause in [('{"a": 1\n"b": 2}', "2:1", "commas"), ("{'a': 1}", "1:2", "double quotes"),
-                               ("{a: 1}", "1:2", "double quotes"), ('{"a": "b', "1:7", "closing quote"),
-                               ("{/* a", "1:2", "closing */"), ('{"a": [1,,2]}', "1:10", "JSON"), ('{"a": [,]}', "1:8", "JSON"),
-                               ('{"a": 1, "a": 2}', "1:10", "twice"), ("{} x", "1:4", "more text"), (" ", "1:2", "empty"),
-                               ('{"a": "\\u0000"}', "1:8", "u0000"), ('{"a": [1}', "1:9", "JSON"), ("[]", "1:1", "object")]:
+    for text, place, cause in [
+        ('{"a": 1\n"b": 2}', "2:1", "commas"),
+        ("{'a': 1}", "1:2", "double quotes"),
+        ("{a: 1}", "1:2", "double quotes"),
+        ('{"a": "b', "1:7", "closing quote"),
+        ("{/* a", "1:2", "closing */"),
+        ('{"a": [1,,2]}', "1:10", "JSON"),
+        ('{"a": [,]}', "1:8", "JSON"),
+        ('{"a": 1, "a": 2}', "1:10", "twice"),
+        ("{} x", "1:4", "more text"),
+        (" ", "1:2", "empty"),
+        ('{"a": "\\u0000"}', "1:8", "u0000"),
+        ('{"a": [1}', "1:9", "JSON"),
+        ("[]", "1:1", "object"),
+    ]:
         lab.refuses(text, [f"job.json:{place}:", cause])
     lab.refuses("{}".encode("utf-16"), "UTF-8")
 
 
 def test_mistakes_deep_in_a_long_list(lab):
-    for bad, cause in [("1 2", "not valid JSON"), ("", "not valid JSON"), ("1x", "1x is not a number"), ("null", "not null"),
-                       ("1e39", "v[700] is outside"), ("true", "true for v[700]"), ('"nn"', 'no parameter or loop index "nn"')]:
+    for bad, cause in [
+        ("1 2", "not valid JSON"),
+        ("", "not valid JSON"),
+        ("1x", "1x is not a number"),
+        ("null", "not null"),
+        ("1e39", "v[700] is outside"),
+        ("true", "true for v[700]"),
+        ('"nn"', 'no parameter or loop index "nn"'),
+    ]:
         text = json.dumps(holding(data="LIST")).replace('"LIST"', "[" + "1,\n" * 700 + bad + ",\n2]")
         lab.refuses(text, ["job.json:701:", cause])
 
 
 def test_values_must_fit(lab):
-    for element, value in [("uint", -1), ("uint", 1.5), ("uint", 2 ** 32), ("int", 2 ** 31), ("int", "nan"), ("float", 1e39)]:
+    for element, value in [
+        ("uint", -1),
+        ("uint", 1.5),
+        ("uint", 2**32),
+        ("int", 2**31),
+        ("int", "nan"),
+        ("float", 1e39),
+    ]:
         lab.refuses(holding(element, data=[0, value]), ["v[1]", element])
     lab.refuses(holding("uint", count=9, fill="4 - i"), "-1 for v[5]")
     lab.refuses(holding("vec2", data=[[1, 2], [3]]), "takes 2")
@@ -45,11 +74,21 @@ def test_values_must_fit(lab):
 
 
 def test_sizes_must_be_told_and_agree(lab):
-    for keys, cause in [({}, "nothing tells the length"), ({"count": 0}, "at least 1"), ({"count": 2, "bytes": 12}, '3 by "bytes"'),
-                        ({"bytes": 6}, "whole number"), ({"data": [1], "shape": [1, 2]}, '2 elements by "shape"'),
-                        ({"count": "v.count"}, "itself"), ({"count": "v.bytes"}, "itself"), ({"count": "v"}, ".count"),
-                        ({"count": 2, "fill": "v[0]"}, "themselves"), ({"data": [1], "fill": 1}, "exclude each other"),
-                        ({"count": "i"}, '"fill"'), ({"count": "2 ** 3"}, "pow(x, y)"), ({"count": "sqr(4)"}, '"sqrt"')]:
+    for keys, cause in [
+        ({}, "nothing tells the length"),
+        ({"count": 0}, "at least 1"),
+        ({"count": 2, "bytes": 12}, '3 by "bytes"'),
+        ({"bytes": 6}, "whole number"),
+        ({"data": [1], "shape": [1, 2]}, '2 elements by "shape"'),
+        ({"count": "v.count"}, "itself"),
+        ({"count": "v.bytes"}, "itself"),
+        ({"count": "v"}, ".count"),
+        ({"count": 2, "fill": "v[0]"}, "themselves"),
+        ({"data": [1], "fill": 1}, "exclude each other"),
+        ({"count": "i"}, '"fill"'),
+        ({"count": "2 ** 3"}, "pow(x, y)"),
+        ({"count": "sqr(4)"}, '"sqrt"'),
+    ]:
         lab.refuses(holding(**keys), cause)
 
 
@@ -61,7 +100,9 @@ def test_constants_that_the_shader_reads_need_values(lab):
     lab.refuses(with_constants({"gian": 2}), 'push constant "gian" is not in the inline source; did you mean "gain"?')
     lab.refuses(adding_one(push_constants=[1]), "no push constants")
     lab.refuses(adding_one(spec_constants={"7": 1}), '"7"')
-    uniform = adding_one(source=shader(block("v") + "layout(binding = 1) uniform U { float a, b, c; } u;", "v[0] = u.a + u.c;"))
+    uniform = adding_one(
+        source=shader(block("v") + "layout(binding = 1) uniform U { float a, b, c; } u;", "v[0] = u.a + u.c;")
+    )
     for keys in ({}, {"data": {"a": 1, "b": 2}}, {"fill": {"a": 1}}):
         lab.refuses(uniform | {"buffers": {"v": {"count": 1}, "u": keys}}, ['"c"', 'uniform block "u"'])
     equal(lab.values(uniform | {"buffers": {"v": {"count": 1}, "u": {"data": {"a": 1, "c": 2}}}}), {"v": [3]})
@@ -69,27 +110,43 @@ def test_constants_that_the_shader_reads_need_values(lab):
 
 def test_bindings(lab):
     spare = {"v": {"count": 1}, "spare": {"count": 1, "type": "float", "expect": [0]}}
-    for keys, cause in [({"buffers": {"w": {"count": 1}}}, 'storage buffer "v"'), ({"buffers": spare}, 'nothing refers to "spare"'),
-                        ({"bind": {"w": "v"}}, 'descriptor "w"'), ({"bind": {"v": "u"}}, 'no resource "u"'),
-                        ({"bind": {"v": ["v", "v"]}}, "takes 1 resource"), ({"bind": {"v": {"buffer": "v", "offset": 256}}}, "at most 11"),
-                        ({"buffers": {}, "images": {"v": {"size": [1, 1]}}}, 'under "buffers"'),
-                        ({"params": {"v": 1}}, "already the name"), ({"buffers": {"my-v": {}}}, "cannot name"),
-                        ({"buffers": {"v": {"count": 1, "binding": 0}, "w": {"binding": 0}}}, "already has binding 0")]:
+    for keys, cause in [
+        ({"buffers": {"w": {"count": 1}}}, 'storage buffer "v"'),
+        ({"buffers": spare}, 'nothing refers to "spare"'),
+        ({"bind": {"w": "v"}}, 'descriptor "w"'),
+        ({"bind": {"v": "u"}}, 'no resource "u"'),
+        ({"bind": {"v": ["v", "v"]}}, "takes 1 resource"),
+        ({"bind": {"v": {"buffer": "v", "offset": 256}}}, "at most 11"),
+        ({"buffers": {}, "images": {"v": {"size": [1, 1]}}}, 'under "buffers"'),
+        ({"params": {"v": 1}}, "already the name"),
+        ({"buffers": {"my-v": {}}}, "cannot name"),
+        ({"buffers": {"v": {"count": 1, "binding": 0}, "w": {"binding": 0}}}, "already has binding 0"),
+    ]:
         lab.refuses(adding_one(**keys) | {"dispatch": 1}, cause)
 
 
 def test_steps(lab):
     buffers = {"v": {"count": 2}, "w": {"count": 3, "type": "float"}}
-    for steps, cause in [([{"copy": "v", "to": "w"}], "same size"), ([{"swap": ["v", "v"]}], "twice"), ([{"copy": "v"}], '"to"'),
-                         ([{"write": "w", "data": [1]}], "gives 1 elements"), ([{"write": "w", "fill": "v[0]"}], "cannot read"),
-                         ([{"repeat": 2, "index": "i", "steps": [{}]}], "index"), ([{"repaet": 2}], '"repeat"'),
-                         ([{"repeat": -1, "steps": [{"write": "w", "fill": 0}]}], "at least 0"), ([{"repeat": 2, "steps": []}], "empty"),
-                         ([{"repeat": 9, "index": "k", "steps": [{"dispatch": "5 - k"}, {"write": "w", "fill": 0}]}], "not -1")]:
+    for steps, cause in [
+        ([{"copy": "v", "to": "w"}], "same size"),
+        ([{"swap": ["v", "v"]}], "twice"),
+        ([{"copy": "v"}], '"to"'),
+        ([{"write": "w", "data": [1]}], "gives 1 elements"),
+        ([{"write": "w", "fill": "v[0]"}], "cannot read"),
+        ([{"repeat": 2, "index": "i", "steps": [{}]}], "index"),
+        ([{"repaet": 2}], '"repeat"'),
+        ([{"repeat": -1, "steps": [{"write": "w", "fill": 0}]}], "at least 0"),
+        ([{"repeat": 2, "steps": []}], "empty"),
+        ([{"repeat": 9, "index": "k", "steps": [{"dispatch": "5 - k"}, {"write": "w", "fill": 0}]}], "not -1"),
+    ]:
         lab.refuses(adding_one(buffers=buffers, steps=[{}, *steps]), cause)
     lab.refuses(adding_one(dispatch=0), "at least 1")
     lab.refuses({key: value for key, value in adding_one().items() if key != "dispatch"}, '"dispatch" is missing')
     two = shader(block("v") + block("w", 1, "uint"), "w[0] = uint(v[0]);")
-    lab.refuses(adding_one(source=two, buffers={"v": {"count": 1}, "w": {"count": 1}}, steps=[{}, {"copy": "v", "to": "w"}]), '"type"')
+    lab.refuses(
+        adding_one(source=two, buffers={"v": {"count": 1}, "w": {"count": 1}}, steps=[{}, {"copy": "v", "to": "w"}]),
+        '"type"',
+    )
 
 
 def test_shader_errors_name_the_real_line(lab):
@@ -112,14 +169,33 @@ def test_limits_of_the_device(lab):
     too_many = limits["maxComputeWorkGroupCount"][1] + 1
     counting = shader(block("v"), "v[0] = gl_NumWorkGroups.y;")
     for job, limit, needed in [
-            (adding_one(dispatch=[1, too_many]), "maxComputeWorkGroupCount[1]", too_many),
-            (adding_one(source=counting, dispatch={"threads": [1, too_many]}), "gl_NumWorkGroups", too_many),
-            (adding_one(source=shader(block("v"), "v[0] = 1;", "local_size_x = 64, local_size_y = 64")), "Invocations", 4096),
-            (adding_one(source=shader(block("v") + "shared vec3 s[9000];", "s[i].x = 1; v[0] = s[i * 2].x;")), "SharedMemory", 144000),
-            (adding_one(source=shader(block("v") + "layout(push_constant) uniform P { vec4 p[99]; };", "v[0] = p[i].x;")), "Push", 1584),
-            (adding_one(source=shader(block("v").replace("binding", "set = 40, binding"), "v[0] = 1;")), "maxBoundDescriptorSets", 41)]:
+        (adding_one(dispatch=[1, too_many]), "maxComputeWorkGroupCount[1]", too_many),
+        (adding_one(source=counting, dispatch={"threads": [1, too_many]}), "gl_NumWorkGroups", too_many),
+        (
+            adding_one(source=shader(block("v"), "v[0] = 1;", "local_size_x = 64, local_size_y = 64")),
+            "Invocations",
+            4096,
+        ),
+        (
+            adding_one(source=shader(block("v") + "shared vec3 s[9000];", "s[i].x = 1; v[0] = s[i * 2].x;")),
+            "SharedMemory",
+            144000,
+        ),
+        (
+            adding_one(
+                source=shader(block("v") + "layout(push_constant) uniform P { vec4 p[99]; };", "v[0] = p[i].x;")
+            ),
+            "Push",
+            1584,
+        ),
+        (
+            adding_one(source=shader(block("v").replace("binding", "set = 40, binding"), "v[0] = 1;")),
+            "maxBoundDescriptorSets",
+            41,
+        ),
+    ]:
         lab.refuses(job, [limit, str(needed)], status=3)
-    for count in (2 ** 38, 2 ** 62, 2 ** 64 - 1):
+    for count in (2**38, 2**62, 2**64 - 1):
         lab.refuses(holding(count=count, fill="i"), "bytes", status=3)
 
 
@@ -143,15 +219,29 @@ def test_a_long_chain_of_names_is_refused_and_does_not_crash(lab):
 
 def test_command_line(lab):
     lab.save("job.json", adding_one(params={"size": 1}))
-    for arguments, cause in [([], "needs JOB"), (["tset"], '"test"'), (["job.json", "--validat3"], '"--validate"'), (["-x"], "-x"),
-                             (["job.json", "-s"], "needs a value"), (["job.json", "-s", "size"], "NAME=VALUE"),
-                             (["job.json", "-s", "szie=1"], '"size"'), (["job.json", "-o", "w"], 'no resource "w"'),
-                             (["job.json", "--tap"], "does not take --tap"), (["job.json", "job.json"], "too many"),
-                             (["job.json", "--timeout", "-1"], "from 0"), (["job.json", "--stream=all"], "--stream=end"),
-                             (["job.json", "--stream"], "standard input"), (["test", "--shard", "3/2"], "I/N"),
-                             (["test", "-j", "0"], "from 1"), (["absent.json"], "No such file"), (["a.comp"], "vkrun init a.comp"),
-                             (["job.json", "-o", "v=out.xls"], "cannot tell how"), (["job.json", "-o", "v=job.json"], "the job itself"),
-                             (["job.json", "-o", "v=nyp:-"], '"npy"'), (["job.json", "-o", "v=a.png"], "no picture")]:
+    for arguments, cause in [
+        ([], "needs JOB"),
+        (["tset"], '"test"'),
+        (["job.json", "--validat3"], '"--validate"'),
+        (["-x"], "-x"),
+        (["job.json", "-s"], "needs a value"),
+        (["job.json", "-s", "size"], "NAME=VALUE"),
+        (["job.json", "-s", "szie=1"], '"size"'),
+        (["job.json", "-o", "w"], 'no resource "w"'),
+        (["job.json", "--tap"], "does not take --tap"),
+        (["job.json", "job.json"], "too many"),
+        (["job.json", "--timeout", "-1"], "from 0"),
+        (["job.json", "--stream=all"], "--stream=end"),
+        (["job.json", "--stream"], "standard input"),
+        (["test", "--shard", "3/2"], "I/N"),
+        (["test", "-j", "0"], "from 1"),
+        (["absent.json"], "No such file"),
+        (["a.comp"], "vkrun init a.comp"),
+        (["job.json", "-o", "v=out.xls"], "cannot tell how"),
+        (["job.json", "-o", "v=job.json"], "the job itself"),
+        (["job.json", "-o", "v=nyp:-"], '"npy"'),
+        (["job.json", "-o", "v=a.png"], "no picture"),
+    ]:
         equal(lab.call(*arguments, status=2, says=cause).stdout, b"")
 
 

@@ -14,11 +14,12 @@ def rings():
 
 def rings_blurred(sigma=1.5):
     reach = int(np.ceil(3 * sigma))
-    weights = np.exp(-np.arange(-reach, reach + 1) ** 2 / (2 * sigma ** 2))
+    weights = np.exp(-np.arange(-reach, reach + 1) ** 2 / (2 * sigma**2))
     picture = rings().astype(float)
     for axis in (1, 0):
         picture = np.apply_along_axis(
-            lambda line: np.convolve(np.pad(line, reach, "edge"), weights / weights.sum(), "valid"), axis, picture)
+            lambda line: np.convolve(np.pad(line, reach, "edge"), weights / weights.sum(), "valid"), axis, picture
+        )
     return picture.round().astype("u1")
 
 
@@ -31,7 +32,7 @@ def mandelbrot(width=480, height=320, turns=60):
         z[inside] = z[inside] ** 2 + c[inside]
         lasted += inside
     heat = np.where(lasted < turns, np.sqrt(lasted / turns), 0)
-    return (np.dstack([heat ** 2, heat, np.sqrt(heat), heat * 0 + 1]) * 255).round().astype("u1")
+    return (np.dstack([heat**2, heat, np.sqrt(heat), heat * 0 + 1]) * 255).round().astype("u1")
 
 
 def weights():

@@ -61,15 +61,20 @@ OpFunctionEnd
 
 def test_several_entry_points_and_variable_pointers(lab):
     lab.needs("variablePointers")
-    job = {"shader": lab.save("two.spvasm", TWO_ENTRIES), "dispatch": 1,
-           "buffers": {"p": {"data": [7, 7], "binding": 0}, "q": {"data": [7, 7], "binding": 1}}}
+    job = {
+        "shader": lab.save("two.spvasm", TWO_ENTRIES),
+        "dispatch": 1,
+        "buffers": {"p": {"data": [7, 7], "binding": 0}, "q": {"data": [7, 7], "binding": 1}},
+    }
     steps = [{"entry": "pick", "push_constants": [1]}, {"entry": "clear"}]
     equal(lab.values(job | {"steps": steps}), {"p": [0, 7], "q": [7, 1]})
     lab.refuses(job, '"pick", "clear"')
 
 
 def test_hlsl_registers_of_different_kinds(lab):
-    lab.save("s.hlsl", """
+    lab.save(
+        "s.hlsl",
+        """
         StructuredBuffer<float> first : register(t0);
         RWStructuredBuffer<float> second : register(u0);
         RWStructuredBuffer<float> third : register(u1);
@@ -83,11 +88,21 @@ def test_hlsl_registers_of_different_kinds(lab):
             third[id.x] = picture.SampleLevel(nearest, float2(0.5, 0.5), 0);
             plot[id.xy] = 3;
             words.Store(4 * id.x, 5);
-        }""")
-    job = {"shader": "s.hlsl", "dispatch": 1, "samplers": {"nearest": {}},
-           "images": {"picture": {"data": [[9]], "format": "r32f"}, "plot": {"size": [2, 1]}},
-           "buffers": {"first": {"data": [1, 2]}, "second": {"count": 2}, "third": {"count": 2}, "words": {"count": 2},
-                       "Settings": {"data": {"gain": 10, "offset": 1}}}}
+        }""",
+    )
+    job = {
+        "shader": "s.hlsl",
+        "dispatch": 1,
+        "samplers": {"nearest": {}},
+        "images": {"picture": {"data": [[9]], "format": "r32f"}, "plot": {"size": [2, 1]}},
+        "buffers": {
+            "first": {"data": [1, 2]},
+            "second": {"count": 2},
+            "third": {"count": 2},
+            "words": {"count": 2},
+            "Settings": {"data": {"gain": 10, "offset": 1}},
+        },
+    }
     equal(lab.values(job), {"second": [11, 21], "third": [9, 9], "words": [5, 5], "plot": [[3, 3]]})
     del job["buffers"]["third"]
     lab.refuses(job, '"third"')
@@ -103,16 +118,23 @@ def test_spirv_files_in_either_byte_order(lab):
 
 
 def test_defines_from_job_step_and_command_line(lab):
-    job = {"source": shader(block("v"), "#if ON\nv[AT] = A + B + C;\n#endif"), "params": {"p": 2.0, "word": "0x10"},
-           "defines": {"A": 1, "B": "${p} / 4", "C": "${word}", "ON": True}, "buffers": {"v": {"count": 2}}, "dispatch": 1,
-           "steps": [{"defines": {"AT": 0}}, {"defines": {"AT": 1, "A": 100}}]}
+    job = {
+        "source": shader(block("v"), "#if ON\nv[AT] = A + B + C;\n#endif"),
+        "params": {"p": 2.0, "word": "0x10"},
+        "defines": {"A": 1, "B": "${p} / 4", "C": "${word}", "ON": True},
+        "buffers": {"v": {"count": 2}},
+        "dispatch": 1,
+        "steps": [{"defines": {"AT": 0}}, {"defines": {"AT": 1, "A": 100}}],
+    }
     equal(lab.values(job), {"v": [17.5, 116.5]})
     equal(lab.values(job, "-DA=7", "-D", "A=0", "-s", "p=1 + 3.0"), {"v": [17, 17]})
 
 
 def test_parameters_as_text(lab):
     job = holding("T", data=[1.0], output="${name}-${day}-${n * 2}.json") | {
-        "params": {"type": "int", "name": "out/a b", "day": "2027-01-02", "n": 4}, "defines": {"T": "${type}"}}
+        "params": {"type": "int", "name": "out/a b", "day": "2027-01-02", "n": 4},
+        "defines": {"T": "${type}"},
+    }
     lab.run(job)
     equal(lab.path("out/a b-2027-01-02-8.json").read_text(), "[1]\n")
     lab.refuses(job, ['"eight"', 'parameter "n"'], "-s", "n=eight")
@@ -156,13 +178,18 @@ def test_the_cache_is_bounded_and_removes_only_its_own(lab):
 
 
 def test_workgroup_size_and_its_constants(lab):
-    source = shader("layout(constant_id = 0) const uint WIDTH = 16; shared uint s[WIDTH * 2];" + block("v", 0, "uvec3"),
-                    "s[i] = WIDTH; v[0] = uvec3(gl_WorkGroupSize.xy, s[i]);", "local_size_x_id = 0, local_size_y_id = 1")
+    source = shader(
+        "layout(constant_id = 0) const uint WIDTH = 16; shared uint s[WIDTH * 2];" + block("v", 0, "uvec3"),
+        "s[i] = WIDTH; v[0] = uvec3(gl_WorkGroupSize.xy, s[i]);",
+        "local_size_x_id = 0, local_size_y_id = 1",
+    )
     job = {"source": source, "buffers": {"v": {"count": 1}}, "dispatch": [1, 1]}
     equal(lab.values(job), {"v": [[16, 1, 16]]})
     equal(lab.values(job | {"local_size": [4, 2]}), {"v": [[4, 2, 4]]})
     equal(lab.values(job | {"local_size": "auto", "spec_constants": {"WIDTH": 32}}), {"v": [[32, 8, 32]]})
-    equal(lab.values(job | {"spec_constants": {"0": 2}, "steps": [{"spec_constants": {"WIDTH": 8}}]}), {"v": [[8, 1, 8]]})
+    equal(
+        lab.values(job | {"spec_constants": {"0": 2}, "steps": [{"spec_constants": {"WIDTH": 8}}]}), {"v": [[8, 1, 8]]}
+    )
     lab.refuses(job | {"local_size": 4, "spec_constants": {"WIDTH": 8}}, "also set another way")
     lab.refuses(job | {"spec_constants": {"WIDTH": 0}}, "would be 0")
     lab.refuses(adding_one(local_size=8), "fixed at 32")
@@ -180,10 +207,22 @@ def test_subgroup_size(lab):
 def test_barriers_stand_exactly_between_dependent_steps(lab):
     def step(reads, writes):
         return {"bind": {"source": reads, "target": writes}}
+
     source = shader(block("source", 0, access="readonly") + block("target", 1), "target[0] = source[0];")
-    job = {"source": source, "dispatch": 1, "buffers": {name: {"count": 1} for name in "abcd"},
-           "steps": [step("a", "b"), step("a", "c"), step("b", "d"), step("c", "b"), step("c", "b"),
-                     {"swap": ["a", "b"]}, step("a", "d")]}
+    job = {
+        "source": source,
+        "dispatch": 1,
+        "buffers": {name: {"count": 1} for name in "abcd"},
+        "steps": [
+            step("a", "b"),
+            step("a", "c"),
+            step("b", "d"),
+            step("c", "b"),
+            step("c", "b"),
+            {"swap": ["a", "b"]},
+            step("a", "d"),
+        ],
+    }
     calls = [call for call in lab.vulkan_calls(job, "-o", "d") if call in ("barrier", "dispatch")]
     marks = "".join(call[0] for call in calls).strip("b")
     equal(marks, "ddbdbdbdbd")
@@ -200,8 +239,10 @@ def test_a_loop_takes_few_submissions(lab):
 def test_ten_times_the_usual_size(lab):
     equal(lab.values(adding_one({"count": 1}, steps=[{} for _ in range(10000)])), {"v": [10000]})
     buffers = {f"b{k}": {"count": f"b{k + 1}.count" if k < 999 else 2} for k in range(1000)}
-    equal(lab.values(adding_one(buffers=buffers, dispatch=1, steps=[{"bind": {"v": name}} for name in buffers])),
-          {name: [1, 1] for name in buffers})
+    equal(
+        lab.values(adding_one(buffers=buffers, dispatch=1, steps=[{"bind": {"v": name}} for name in buffers])),
+        {name: [1, 1] for name in buffers},
+    )
     numbers = list(range(1000000))
     equal(lab.values(holding(data=numbers))["v"], numbers)
     peaks = []

@@ -15,22 +15,45 @@ AWKWARD = 'a <b> & "c" # TODO ]]> %0A,\x01\n::error::é'
 
 
 def outcomes(lab, *arguments, status=0, **options):
-    return {test["name"]: test["status"] for test in json.loads(lab.call("test", "--json", *arguments, status=status, **options).stdout)["tests"]}
+    return {
+        test["name"]: test["status"]
+        for test in json.loads(lab.call("test", "--json", *arguments, status=status, **options).stdout)["tests"]
+    }
 
 
 def mixed_suite(lab):
-    for name, content in {"1": RIGHT, "2": WRONG, "3": "{", "4": {"name": "not a job"}, "5": adding_one(), ".hidden/6": WRONG,
-                          "7": WRONG | {"xfail": {"*": "known"}}, "8": RIGHT | {"xfail": {lab.device["name"][1:5].upper(): "fixed?"}},
-                          "9": RIGHT | {"dispatch": -1, "xfail": {"*": "wrong"}}, "a/x": RIGHT | {"requires": ["subgroupSize == 0"]},
-                          "b": WRONG | {"xfail": {"no such card": "elsewhere"}}}.items():
+    for name, content in {
+        "1": RIGHT,
+        "2": WRONG,
+        "3": "{",
+        "4": {"name": "not a job"},
+        "5": adding_one(),
+        ".hidden/6": WRONG,
+        "7": WRONG | {"xfail": {"*": "known"}},
+        "8": RIGHT | {"xfail": {lab.device["name"][1:5].upper(): "fixed?"}},
+        "9": RIGHT | {"dispatch": -1, "xfail": {"*": "wrong"}},
+        "a/x": RIGHT | {"requires": ["subgroupSize == 0"]},
+        "b": WRONG | {"xfail": {"no such card": "elsewhere"}},
+    }.items():
         lab.save(f"{name}.json", content)
 
 
 def test_every_outcome_in_every_report(lab):
     mixed_suite(lab)
-    equal(list(outcomes(lab, "--junit", "out/r.xml", status=1).items()),
-          [("1.json", "pass"), ("2.json", "fail"), ("3.json", "error"), ("5.json", "skip"), ("7.json", "xfail"), ("8.json", "fail"),
-           ("9.json", "error"), ("a/x.json", "skip"), ("b.json", "fail")])
+    equal(
+        list(outcomes(lab, "--junit", "out/r.xml", status=1).items()),
+        [
+            ("1.json", "pass"),
+            ("2.json", "fail"),
+            ("3.json", "error"),
+            ("5.json", "skip"),
+            ("7.json", "xfail"),
+            ("8.json", "fail"),
+            ("9.json", "error"),
+            ("a/x.json", "skip"),
+            ("b.json", "fail"),
+        ],
+    )
     suite = ElementTree.parse(lab.path("out/r.xml")).find("testsuite")
     equal([suite.get(key) for key in ("tests", "failures", "errors", "skipped")], ["9", "3", "2", "3"])
     equal([len(suite.findall(f"testcase/{tag}")) for tag in ("failure", "error", "skipped")], [3, 2, 3])
@@ -56,21 +79,29 @@ def test_names_stay_text(lab):
     lab.save(f"{AWKWARD}.json", WRONG)
     os.rename(lab.path(lab.save("x.json", WRONG)), os.fsencode(lab.folder) + b"/\xff.json")
     equal(list(outcomes(lab, "--junit", "r.xml", status=1)), [f"{AWKWARD}.json", "\ufffd.json"])
-    equal(ElementTree.parse(lab.path("r.xml")).find(".//testcase").get("name"), AWKWARD.replace("\x01", "\ufffd") + ".json")
+    equal(
+        ElementTree.parse(lab.path("r.xml")).find(".//testcase").get("name"),
+        AWKWARD.replace("\x01", "\ufffd") + ".json",
+    )
     tap = lab.call("test", "--tap", status=1).stdout.splitlines()
     assert all(line.startswith((b"TAP", b"not ok", b"# ", b"1..2")) for line in tap) and b"\\# TODO" in tap[1]
     log = lab.call("test", "--filter", "a*", status=1, env={"GITHUB_ACTIONS": "true"}).stdout.decode().splitlines()
     commands = [line for line in log if line.strip().startswith("::")]
     equal(len(commands), 1)
-    assert commands[0].startswith("::error file=a <b> & \"c\" # TODO ]]> %250A%2C\x01%0A%3A%3Aerror%3A%3Aé.json,line=8,")
+    assert commands[0].startswith('::error file=a <b> & "c" # TODO ]]> %250A%2C\x01%0A%3A%3Aerror%3A%3Aé.json,line=8,')
 
 
 def test_matrix_selection_and_the_rerun_command(lab):
-    lab.save("it's.json", adding_one({"count": "n", "expect": {"fill": "n == 2 && k == 5 ? 0 : 1"}}, matrix={"n": [1, 2], "k": [0, 5]}))
+    lab.save(
+        "it's.json",
+        adding_one({"count": "n", "expect": {"fill": "n == 2 && k == 5 ? 0 : 1"}}, matrix={"n": [1, 2], "k": [0, 5]}),
+    )
     lab.save("plain.json", RIGHT)
     names = [f"it's.json[n={n},k={k}]" for n in (1, 2) for k in (0, 5)] + ["plain.json"]
     equal(lab.call("test", "--list").stdout.decode().splitlines(), names)
-    equal(sorted(name for part in "123" for name in outcomes(lab, "--shard", f"{part}/3", status=(0, 1))), sorted(names))
+    equal(
+        sorted(name for part in "123" for name in outcomes(lab, "--shard", f"{part}/3", status=(0, 1))), sorted(names)
+    )
     equal(list(outcomes(lab, "--filter", "*k=0*", "--filter", names[1])), names[:3])
     equal(list(outcomes(lab, "-s", "n=3")), ["it's.json[n=3,k=0]", "it's.json[n=3,k=5]", "plain.json"])
     lab.call("test", "-s", "m=3", status=2, says='"m"')
@@ -82,10 +113,20 @@ def test_matrix_selection_and_the_rerun_command(lab):
 def test_update(lab):
     def golden(name, **keys):
         return adding_one({"data": [1, 2], "expect": {"file": name} | keys})
-    jobs = {"missing": golden("g/missing.npy"), "stale": golden("stale.txt"), "short": golden("short.txt"), "near": golden("near.txt", atol=1),
-            "part": golden("part.txt", at=1), "known": golden("known.txt") | {"xfail": {"*": "known"}}, "one": golden("both.txt"),
-            "two": golden("./both.txt"), "axes": golden("axes.txt") | {"matrix": {"n": [1, 2]}},
-            "each": golden("each${n}.txt") | {"matrix": {"n": [1, 2]}}, "high": golden("high.txt", max=2)}
+
+    jobs = {
+        "missing": golden("g/missing.npy"),
+        "stale": golden("stale.txt"),
+        "short": golden("short.txt"),
+        "near": golden("near.txt", atol=1),
+        "part": golden("part.txt", at=1),
+        "known": golden("known.txt") | {"xfail": {"*": "known"}},
+        "one": golden("both.txt"),
+        "two": golden("./both.txt"),
+        "axes": golden("axes.txt") | {"matrix": {"n": [1, 2]}},
+        "each": golden("each${n}.txt") | {"matrix": {"n": [1, 2]}},
+        "high": golden("high.txt", max=2),
+    }
     before = {"stale": "7 7", "short": "7", "near": "2.5 3", "part": "7", "known": "7 7", "both": "7 7", "axes": "7 7"}
     for name, content in [*((f"{n}.json", j) for n, j in jobs.items()), *((f"{n}.txt", t) for n, t in before.items())]:
         lab.save(name, content)
@@ -93,7 +134,9 @@ def test_update(lab):
     lab.call("test", "--update", "axes.json", "-s", "n=1", status=1)
     passed = [name for name, status in outcomes(lab, "--update", status=1).items() if status == "pass"]
     equal(passed, ["each.json[n=1]", "each.json[n=2]", "missing.json", "near.json", "short.json", "stale.json"])
-    equal({name: lab.path(f"{name}.txt").read_text() for name in before}, before | {"stale": "2\n3\n", "short": "2\n3\n"})
+    equal(
+        {name: lab.path(f"{name}.txt").read_text() for name in before}, before | {"stale": "2\n3\n", "short": "2\n3\n"}
+    )
     equal(np.load(lab.path("g/missing.npy")), np.float32([2, 3]))
 
 
@@ -151,19 +194,32 @@ def test_a_terminal_gets_colour_short_arrays_and_no_binary(lab):
 
 def test_batch_as_a_coprocess(lab):
     lab.save("k.glsl", "#define K 1\n")
-    lab.save("job.json", holding(count="n") | {"source": shader('#include "k.glsl"\n' + block("v"), "v[0] += K;"), "params": {"n": 1}})
+    lab.save(
+        "job.json",
+        holding(count="n") | {"source": shader('#include "k.glsl"\n' + block("v"), "v[0] += K;"), "params": {"n": 1}},
+    )
     with lab.start("batch") as process:
+
         def ask(request):
             process.stdin.write((request if isinstance(request, str) else json.dumps(request)).encode() + b"\r\n\n")
             assert select.select([process.stdout], [], [], 60)[0]
             return json.loads(process.stdout.readline())
-        equal(ask({"job": "job.json", "set": {"n": 2}, "id": [2 ** 70, {"é": None}]}),
-              {"id": [2 ** 70, {"é": None}], "status": "pass", "exit": 0, "message": "", "outputs": {"v": [1, 0]}})
+
+        equal(
+            ask({"job": "job.json", "set": {"n": 2}, "id": [2**70, {"é": None}]}),
+            {"id": [2**70, {"é": None}], "status": "pass", "exit": 0, "message": "", "outputs": {"v": [1, 0]}},
+        )
         lab.save("k.glsl", "#define K 10\n")
         equal(ask({"job": "job.json", "outputs": {"v": "v.npy"}})["outputs"], {})
         equal(ask({"job": "job.json", "inputs": {"v": "v.npy"}})["outputs"], {"v": [20]})
-        for request, cause in [("{", "not valid JSON"), ({"jbo": 1}, '"job"'), ({"job": "-"}, "empty"), ({"job": "job.json", "inputs": {"v": "-"}}, "vkrun batch"),
-                               ({"job": "job.json", "outputs": {"v": "raw:-"}}, "only JSON"), ({"job": "job.json", "set": {"m": 1}}, '"m"')]:
+        for request, cause in [
+            ("{", "not valid JSON"),
+            ({"jbo": 1}, '"job"'),
+            ({"job": "-"}, "empty"),
+            ({"job": "job.json", "inputs": {"v": "-"}}, "vkrun batch"),
+            ({"job": "job.json", "outputs": {"v": "raw:-"}}, "only JSON"),
+            ({"job": "job.json", "set": {"m": 1}}, '"m"'),
+        ]:
             answer = ask(request)
             assert (answer["status"], answer["exit"]) == ("error", 2) and cause in answer["message"], answer
         equal(ask({"job": RIGHT | {"requires": ["subgroupSize == 0"]}})["status"], "skip")

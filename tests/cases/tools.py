@@ -6,13 +6,24 @@ from lab import NO_DRIVER, ROOT, adding_one, block, equal, holding, shader
 
 def test_bench_restores_inputs_ranks_and_lists_what_does_not_fit(lab):
     source = shader(block("v") + block("w", 1), "w[i] = v[i] + 1;", "local_size_x_id = 0")
-    job = {"source": source, "matrix": {"width": [1 << 20, 64]}, "local_size": "width", "dispatch": {"threads": 4096},
-           "buffers": {"v": {"count": 4096, "fill": "i", "expect": {"fill": "i + 3"}, "output": "v.npy"}, "w": {"count": 4096}},
-           "steps": [{"repeat": 3, "steps": [{"name": "add"}, {"swap": ["v", "w"]}]}, {"copy": "v", "to": "w"}]}
+    job = {
+        "source": source,
+        "matrix": {"width": [1 << 20, 64]},
+        "local_size": "width",
+        "dispatch": {"threads": 4096},
+        "buffers": {
+            "v": {"count": 4096, "fill": "i", "expect": {"fill": "i + 3"}, "output": "v.npy"},
+            "w": {"count": 4096},
+        },
+        "steps": [{"repeat": 3, "steps": [{"name": "add"}, {"swap": ["v", "w"]}]}, {"copy": "v", "to": "w"}],
+    }
     report = json.loads(lab.call("bench", lab.save("job.json", job), "--json").stdout)
     (case,) = report["cases"]
     equal((case["params"], [entry["params"] for entry in report["unfit"]]), ({"width": 64}, [{"width": 1 << 20}]))
-    equal([(step["name"], step["runs"], step["bytes"]) for step in case["steps"]], [("add", 3, 3 * 32768), ("copy v to w", 1, 32768)])
+    equal(
+        [(step["name"], step["runs"], step["bytes"]) for step in case["steps"]],
+        [("add", 3, 3 * 32768), ("copy v to w", 1, 32768)],
+    )
     assert all(0 < step["min_ns"] <= step["median_ns"] <= step["max_ns"] for step in case["steps"])
     assert not lab.path("v.npy").exists()
     table = lab.call("bench", "job.json", "--no-robust").stdout.decode()
@@ -23,7 +34,12 @@ def test_bench_restores_inputs_ranks_and_lists_what_does_not_fit(lab):
 
 def test_bench_against_a_baseline(lab):
     lab.save("job.json", adding_one(matrix={"gain": [0.5]}))
-    for params, nanoseconds, status in (({"gain": 5e-1}, 10 ** 12, 0), ({"gain": 0.5}, 1, 1), ({"gain": 2}, 10 ** 12, 2), ({}, 10 ** 12, 2)):
+    for params, nanoseconds, status in (
+        ({"gain": 5e-1}, 10**12, 0),
+        ({"gain": 0.5}, 1, 1),
+        ({"gain": 2}, 10**12, 2),
+        ({}, 10**12, 2),
+    ):
         lab.save("before.json", {"device": "any", "cases": [{"params": params, "median_ns": nanoseconds}]})
         lab.call("bench", "job.json", "--baseline", "before.json", "--max-slowdown", "5%", status=status)
     lab.call("bench", "job.json", "--max-slowdown", "5", status=2)
@@ -50,44 +66,94 @@ def test_check_against_profiles_needs_no_driver(lab):
     lab.save("all.json", lab.call("devices", "--json").stdout)
     lab.save("weak.json", lab.device | {"features": {}, "formats": {}})
     lab.env |= NO_DRIVER
-    lab.call("check", "--profile", "all.json", *(str(ROOT / f"jobs/{name}.json") for name in ("blur", "matmul", "reduce")))
+    lab.call(
+        "check", "--profile", "all.json", *(str(ROOT / f"jobs/{name}.json") for name in ("blur", "matmul", "reduce"))
+    )
     lab.call("check", "--profile", "weak.json", str(ROOT / "jobs/life.json"), status=3, says="R32_UINT")
     lab.call("check", "--profile", "minimum", str(ROOT / "jobs/life.json"))
-    five = {"source": shader("".join(block(name, k) for k, name in enumerate("abcde")), "a[0] = b[0] + c[0] + d[0] + e[0];"),
-            "buffers": {name: {"count": 1} for name in "abcde"}, "dispatch": 1}
-    atomic = shader("#extension GL_EXT_shader_atomic_float : require\nshared float s;" + block("v"), "v[0] = atomicAdd(s, 1.0);")
-    for job, cause in [(five, "5 storage buffers, but maxPerStageDescriptorStorageBuffers is 4"), (holding("double", count=2), "shaderFloat64"),
-                       (adding_one(source=atomic), "shaderSharedFloat32AtomicAdd"), (adding_one(target="vulkan1.3"), "Vulkan 1.3"),
-                       (adding_one(source=shader(block("v", 0, "vec3").replace("0)", "0, scalar)"), "v[0].x = 1;")), "scalarBlockLayout")]:
+    five = {
+        "source": shader(
+            "".join(block(name, k) for k, name in enumerate("abcde")), "a[0] = b[0] + c[0] + d[0] + e[0];"
+        ),
+        "buffers": {name: {"count": 1} for name in "abcde"},
+        "dispatch": 1,
+    }
+    atomic = shader(
+        "#extension GL_EXT_shader_atomic_float : require\nshared float s;" + block("v"), "v[0] = atomicAdd(s, 1.0);"
+    )
+    for job, cause in [
+        (five, "5 storage buffers, but maxPerStageDescriptorStorageBuffers is 4"),
+        (holding("double", count=2), "shaderFloat64"),
+        (adding_one(source=atomic), "shaderSharedFloat32AtomicAdd"),
+        (adding_one(target="vulkan1.3"), "Vulkan 1.3"),
+        (
+            adding_one(source=shader(block("v", 0, "vec3").replace("0)", "0, scalar)"), "v[0].x = 1;")),
+            "scalarBlockLayout",
+        ),
+    ]:
         lab.call("check", "--profile", "minimum", lab.save("job.json", job), status=3, says=cause)
     lab.call("check", "--profile", "job.json", "job.json", status=2, says="vkrun devices --json")
 
 
 def test_reflect(lab):
     lab.env |= NO_DRIVER
-    lab.save("s.comp", shader("""struct Body { vec3 at; mat2 turn; double mass; }; layout(constant_id = 4) const int N = 3;
+    lab.save(
+        "s.comp",
+        shader(
+            """struct Body { vec3 at; mat2 turn; double mass; }; layout(constant_id = 4) const int N = 3;
         layout(set = 1, binding = 2) readonly buffer All { uint n; Body bodies[]; } all; shared vec3 tile[N];
         layout(push_constant) uniform P { float dt; }; layout(binding = 0, r32f) writeonly uniform image3D field[2];""",
-                              "tile[i] = all.bodies[i].at * dt * float(all.bodies[i].mass * 3); imageStore(field[1], ivec3(0), tile[1].xyzz);",
-                              "local_size_x = 8, local_size_y_id = 9"))
+            "tile[i] = all.bodies[i].at * dt * float(all.bodies[i].mass * 3);"
+            "imageStore(field[1], ivec3(0), tile[1].xyzz);",
+            "local_size_x = 8, local_size_y_id = 9",
+        ),
+    )
     shown = json.loads(lab.call("reflect", "s.comp", "--json").stdout)
-    equal([shown[key] for key in ("local_size", "local_size_ids", "shared_bytes", "needs")], [[8, 1, 1], [None, 9, None], 48, ["shaderFloat64"]])
+    equal(
+        [shown[key] for key in ("local_size", "local_size_ids", "shared_bytes", "needs")],
+        [[8, 1, 1], [None, 9, None], 48, ["shaderFloat64"]],
+    )
     field, bodies = shown["bindings"]
-    equal([field[key] for key in ("name", "access", "array_length", "dimensionality", "format")], ["field", "writeonly", 2, "3D", "r32f"])
-    equal([(m["name"], m["offset"], m["size"], m["padding"]) for m in bodies["members"] + bodies["members"][1]["members"]],
-          [("n", 0, 4, 12), ("bodies", 16, 0, 0), ("at", 0, 12, 4), ("turn", 16, 16, 0), ("mass", 32, 8, 8)])
+    equal(
+        [field[key] for key in ("name", "access", "array_length", "dimensionality", "format")],
+        ["field", "writeonly", 2, "3D", "r32f"],
+    )
+    equal(
+        [
+            (m["name"], m["offset"], m["size"], m["padding"])
+            for m in bodies["members"] + bodies["members"][1]["members"]
+        ],
+        [("n", 0, 4, 12), ("bodies", 16, 0, 0), ("at", 0, 12, 4), ("turn", 16, 16, 0), ("mass", 32, 8, 8)],
+    )
     assert {"id": 4, "name": "N", "type": "int", "default": 3} in shown["spec_constants"]
     table = lab.call("reflect", "s.comp").stdout.decode()
-    assert all(words in table for words in ("set 1, binding 2: all", "Body[] bodies (stride 48)", "float dt", "int N = 3"))
+    assert all(
+        words in table for words in ("set 1, binding 2: all", "Body[] bodies (stride 48)", "float dt", "int N = 3")
+    )
 
 
 def test_init_gives_a_job_that_runs(lab):
-    lab.save("all.comp", shader("""layout(binding = 0) uniform U { mat3 m; float w[3]; uint count; } n; layout(binding = 1) uniform texture2DArray t;
-        layout(binding = 2) uniform sampler s; layout(binding = 3) uniform usamplerBuffer b; layout(binding = 4) buffer V { float v[]; } vs[2];
-        layout(binding = 5) uniform isamplerCube c;""" + block("reals", 6) + block("words", 6, "uint"),
-                                "vs[1].v[i] = n.m[0].x + n.w[2] + n.count + textureLod(sampler2DArray(t, s), vec3(0), 0).x + texelFetch(b, 0).x"
-                                "+ textureLod(c, vec3(1), 0).x; reals[i] = words[i];"))
-    lab.save("far.comp", shader("layout(buffer_reference) buffer R { float v[]; }; layout(push_constant) uniform P { R far; };", "far.v[i] = 1;"))
+    lab.save(
+        "all.comp",
+        shader(
+            """layout(binding = 0) uniform U { mat3 m; float w[3]; uint count; } n;
+        layout(binding = 1) uniform texture2DArray t;
+        layout(binding = 2) uniform sampler s; layout(binding = 3) uniform usamplerBuffer b;
+        layout(binding = 4) buffer V { float v[]; } vs[2];
+        layout(binding = 5) uniform isamplerCube c;"""
+            + block("reals", 6)
+            + block("words", 6, "uint"),
+            "vs[1].v[i] = n.m[0].x + n.w[2] + n.count + textureLod(sampler2DArray(t, s), vec3(0), 0).x"
+            "+ texelFetch(b, 0).x + textureLod(c, vec3(1), 0).x; reals[i] = words[i];",
+        ),
+    )
+    lab.save(
+        "far.comp",
+        shader(
+            "layout(buffer_reference) buffer R { float v[]; }; layout(push_constant) uniform P { R far; };",
+            "far.v[i] = 1;",
+        ),
+    )
     # A ring cannot be guessed, and bytes need a feature.
     gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in ("ring", "histogram")]
     for path in [lab.path("all.comp"), lab.path("far.comp"), *gallery]:

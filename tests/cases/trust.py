@@ -14,28 +14,51 @@ RIGHT = adding_one({"data": [1], "expect": [2]})
 
 
 def looping(turns, body=COUNTING, local=1, **keys):
-    return {"source": shader(block("v", 0, "uint"), body, local), "name": "spin", "dispatch": 1,
-            "buffers": {"v": {"data": [turns, 0, 0], "expect": {"at": 1, "data": [turns]}}}} | keys
+    return {
+        "source": shader(block("v", 0, "uint"), body, local),
+        "name": "spin",
+        "dispatch": 1,
+        "buffers": {"v": {"data": [turns, 0, 0], "expect": {"at": 1, "data": [turns]}}},
+    } | keys
 
 
 SLOW = looping(60000, dispatch=[60000, 1000])
 WILD = holding(count=1, expect=[1]) | {
-    "source": shader("layout(buffer_reference) buffer R { float x; }; layout(push_constant) uniform P { R r; };" + block("v"),
-                     "r.x = 1; v[0] = r.x;"), "push_constants": {"r": 4096}, "name": "astray"}
+    "source": shader(
+        "layout(buffer_reference) buffer R { float x; }; layout(push_constant) uniform P { R r; };" + block("v"),
+        "r.x = 1; v[0] = r.x;",
+    ),
+    "push_constants": {"r": 4096},
+    "name": "astray",
+}
 
 
 def test_a_loop_is_whole_or_refused(lab):
     """The expectation makes a cut loop exit 1, which is never acceptable."""
-    lab.save("s.hlsl", f"RWStructuredBuffer<uint> v; [numthreads(1, 1, 1)] void main(uint i : SV_GroupIndex) {{ {COUNTING} }}")
+    lab.save(
+        "s.hlsl",
+        f"RWStructuredBuffer<uint> v; [numthreads(1, 1, 1)] void main(uint i : SV_GroupIndex) {{ {COUNTING} }}",
+    )
     lab.save("s.comp", looping(0)["source"])
     subprocess.run(["glslc", "-O", "--target-env=vulkan1.0", "s.comp", "-o", "s.spv"], cwd=lab.folder, check=True)
     returning = "uint x = i; for (uint n = 1; ; n++) { x = x * 3 + n; v[1] = n; v[2] = x; if (n == v[0]) return; }"
-    nested = "uint x = i, n = 0; for (uint a = 0; a < v[0] / 500; a++) for (uint b = 0; b < v[0] / v[0] * 500; b++) x = x * 3 + n++; v[1] = n; v[2] = x;"
+    nested = """uint x = i, n = 0;
+        for (uint a = 0; a < v[0] / 500; a++) for (uint b = 0; b < v[0] / v[0] * 500; b++) x = x * 3 + n++;
+        v[1] = n; v[2] = x;"""
     for turns in (60000, 100000):
-        from_files = [{key: value for key, value in looping(turns).items() if key != "source"} | {"shader": name, "bind": {"0": "v"}}
-                      for name in ("s.hlsl", "s.spv")]
-        for job in [looping(turns), looping(turns, local=64, optimize=True), looping(turns, returning), looping(turns, nested),
-                    looping(turns, COUNTING.replace("= i", "= gl_LocalInvocationIndex"), 3, target="vulkan1.1"), *from_files]:
+        from_files = [
+            {key: value for key, value in looping(turns).items() if key != "source"}
+            | {"shader": name, "bind": {"0": "v"}}
+            for name in ("s.hlsl", "s.spv")
+        ]
+        for job in [
+            looping(turns),
+            looping(turns, local=64, optimize=True),
+            looping(turns, returning),
+            looping(turns, nested),
+            looping(turns, COUNTING.replace("= i", "= gl_LocalInvocationIndex"), 3, target="vulkan1.1"),
+            *from_files,
+        ]:
             done = lab.run(job, status=0 if turns < 65000 else (0, 3))
             assert done.returncode == 0 or ('"spin"' in done.message and "current Mesa" in done.message)
 
@@ -43,20 +66,30 @@ def test_a_loop_is_whole_or_refused(lab):
 def test_lanes_beyond_the_workgroup_do_not_count(lab):
     body = "uint x = v[i], n = 0; for (; x != 1; n++) x = x % 2 == 1 ? 3 * x + 1 : x / 2; v[i] = n;"
     for local in (1, 3, 12):
-        job = {"source": shader(block("v", 0, "uint"), body, local), "dispatch": {"threads": 12}, "buffers": {"v": {"count": 12, "fill": "i + 1"}}}
+        job = {
+            "source": shader(block("v", 0, "uint"), body, local),
+            "dispatch": {"threads": 12},
+            "buffers": {"v": {"count": 12, "fill": "i + 1"}},
+        }
         equal(lab.values(job), {"v": [0, 1, 7, 2, 5, 8, 16, 3, 19, 6, 14, 9]})
 
 
 def test_an_endless_loop_never_succeeds(lab):
     lab.needs_cpu()
     for local in (1, 16):
-        job = holding("uint", count=1) | {"source": shader(block("v", 0, "uint"), "for (;;) atomicAdd(v[0], 1);", local), "timeout": 2}
+        job = holding("uint", count=1) | {
+            "source": shader(block("v", 0, "uint"), "for (;;) atomicAdd(v[0], 1);", local),
+            "timeout": 2,
+        }
         lab.refuses(job, "step 1", status=(3, 4))
 
 
 def test_a_timeout_names_the_step(lab):
     lab.needs_cpu()
-    job = SLOW | {"steps": [{"name": "quick", "dispatch": 1}, {"name": "slow"}, {"name": "late", "dispatch": 1}], "timeout": 500}
+    job = SLOW | {
+        "steps": [{"name": "quick", "dispatch": 1}, {"name": "slow"}, {"name": "late", "dispatch": 1}],
+        "timeout": 500,
+    }
     message = lab.run(job, "--timeout", "1", status=4, says=['step 2 ("slow")', "timeout of 1 s"]).message
     assert "quick" not in message.splitlines()[0] and "late" not in message.splitlines()[0]
 
@@ -126,8 +159,13 @@ def test_an_interrupted_write_leaves_the_old_file(lab):
 
 def test_access_out_of_range_is_harmless_and_validate_finds_it(lab):
     lab.needs_cpu()
-    lab.save("s.comp", "#version 450\nlayout(local_size_x = 64) in;\n" + block("v") + block("w", 1) +
-             "void main() {\n  v[gl_GlobalInvocationID.x] = 1 + w[0];\n}\n")
+    lab.save(
+        "s.comp",
+        "#version 450\nlayout(local_size_x = 64) in;\n"
+        + block("v")
+        + block("w", 1)
+        + "void main() {\n  v[gl_GlobalInvocationID.x] = 1 + w[0];\n}\n",
+    )
     job = {"shader": "s.comp", "dispatch": 4, "buffers": {"v": {"count": 3}, "w": {"count": 200}}}
     equal(lab.values(job), {"v": [1, 1, 1], "w": [0] * 200})
     message = lab.run(job, "--validate", status=4, says=["s.comp", "step 1"]).message
@@ -153,12 +191,20 @@ def test_every_vulkan_call_may_fail(lab):
     if lab.device["type"] != "cpu":
         raise Unavailable("opening a GPU so many times takes too long")
     used = set(subprocess.check_output(["nm", "-Du", lab.setup.binary], text=True).split())
-    wrapped = set(subprocess.check_output(["nm", "-D", "--defined-only", lab.setup.shim["LD_PRELOAD"]], text=True).split())
-    equal({name for name in used & wrapped if name.startswith("vk") and not name.startswith("vkCmd")} - set(calls),
-          {"vkEnumerateInstanceLayerProperties", "vkGetPhysicalDeviceMemoryProperties"})
+    wrapped = set(
+        subprocess.check_output(["nm", "-D", "--defined-only", lab.setup.shim["LD_PRELOAD"]], text=True).split()
+    )
+    equal(
+        {name for name in used & wrapped if name.startswith("vk") and not name.startswith("vkCmd")} - set(calls),
+        {"vkEnumerateInstanceLayerProperties", "vkGetPhysicalDeviceMemoryProperties"},
+    )
     for position, name in enumerate(calls, 1):
         is_lost = position % 2 and name in ("vkQueueSubmit", "vkWaitForFences")
-        env = {"SHIM_FAIL": str(position)} | ({"SHIM_RESULT": "-4", "ASAN_OPTIONS": lab.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"} if is_lost else {})
+        env = {"SHIM_FAIL": str(position)} | (
+            {"SHIM_RESULT": "-4", "ASAN_OPTIONS": lab.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+            if is_lost
+            else {}
+        )
         if name == "vkGetPipelineCacheData":
             lab.run(job, *arguments, env=env)
         else:

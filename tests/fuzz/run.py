@@ -18,36 +18,91 @@ TYPE_CHOICES = [bytes([choice]) for choice in (0, 1, 2, 3, 4, 0x42, 0x80, 0xC0)]
 
 def npy_seeds():
     record = [("a", "i4", 2), ("b", ">f8")]
-    for array in (np.arange(6.0).reshape(2, 3).T, np.zeros(4, "f2"), np.zeros(2, record), np.zeros(1, [("a", "u1"), ("b", record, 2)])):
+    for array in (
+        np.arange(6.0).reshape(2, 3).T,
+        np.zeros(4, "f2"),
+        np.zeros(2, record),
+        np.zeros(1, [("a", "u1"), ("b", record, 2)]),
+    ):
         file = io.BytesIO()
         np.save(file, array)
         yield from (choice + file.getvalue() for choice in TYPE_CHOICES)
 
 
 def table_seeds():
-    texts = [b"1 2 3\n4,5,6", b'Title\na.x;a.y;b\r\n1;"2";3,5\r\n', b"# b a.x a.y\n1\t2\t3", json.dumps([[1, 2, 3]] * 260).encode(),
-             json.dumps({"a": 1, "b": [{"a": [1, 2], "b": "nan"}] * 257}).encode()]
+    texts = [
+        b"1 2 3\n4,5,6",
+        b'Title\na.x;a.y;b\r\n1;"2";3,5\r\n',
+        b"# b a.x a.y\n1\t2\t3",
+        json.dumps([[1, 2, 3]] * 260).encode(),
+        json.dumps({"a": 1, "b": [{"a": [1, 2], "b": "nan"}] * 257}).encode(),
+    ]
     return (choice + text + bytes([kind]) for choice in TYPE_CHOICES for text in texts for kind in range(4))
 
 
 def expression_seeds():
-    return (b"i % 3 ? x[i % 4] * 2.5e3 : -min(n, 0x1F) // 2", b"a.shape[1] << 2 | ~i", b"${pow(2, n)} + clamp(i, 1, nan)")
+    return (
+        b"i % 3 ? x[i % 4] * 2.5e3 : -min(n, 0x1F) // 2",
+        b"a.shape[1] << 2 | ~i",
+        b"${pow(2, n)} + clamp(i, 1, nan)",
+    )
 
 
 def job_seeds():
-    base = {"buffers": {"v": {"count": "n", "fill": "i"}, "p": {"data": {"next": "p.address + 16"}},
-                        "b": {"count": 2, "random": {"s": {"at": {"min": [0, 1, 2], "max": 3}}}, "expect": {"at": "s[1].at", "min": 0}},
-                        "u": {"data": {"m": [1, 2, 3, 4], "*": 0}}},
-            "params": {"n": "2 * w"}, "matrix": {"w": [1, 2]}, "push_constants": {"a": 1, "r": "p.address"},
-            "spec_constants": {"N": "v.count"}, "dispatch": {"threads": ["v.count", 1]}, "local_size": "auto"}
-    images = {"images": {"m": {"size": [3, 2], "mips": 2, "fill": [1, 2, "i", 4], "output": "m.png", "expect": {"at": "[1][0]", "data": [0, 0, 0, 0]}},
-                         "l": {"format": "r32f", "data": [[[1, 2]]], "sampler": "s"}},
-              "samplers": {"s": {"address": ["repeat"], "border": [0, 0, 0, 1]}}, "bind": {"t": ["l", {"image": "l", "mip": 0}]}}
-    steps = {"steps": [{"repeat": 2, "index": "k", "steps": [
-        {"push_constants": [1, 0], "bind": {"0": {"buffer": "v", "offset": 0, "bytes": "4 + 4 * k"}}, "dispatch": {"indirect": "q"}},
-        {"copy": "v", "to": "q"}, {"swap": ["v", "q"]}, {"write": "v", "random": {"seed": 1}},
-        {"expect": "v", "equals": "q", "ulp": 1, "at": 1, "count": 1}]}], "requires": ["subgroupSize >= w"], "timeout": 1,
-        "buffers": base["buffers"] | {"v": {"shape": [2, 2]}, "q": {"type": "float", "bytes": 16}}}
+    base = {
+        "buffers": {
+            "v": {"count": "n", "fill": "i"},
+            "p": {"data": {"next": "p.address + 16"}},
+            "b": {
+                "count": 2,
+                "random": {"s": {"at": {"min": [0, 1, 2], "max": 3}}},
+                "expect": {"at": "s[1].at", "min": 0},
+            },
+            "u": {"data": {"m": [1, 2, 3, 4], "*": 0}},
+        },
+        "params": {"n": "2 * w"},
+        "matrix": {"w": [1, 2]},
+        "push_constants": {"a": 1, "r": "p.address"},
+        "spec_constants": {"N": "v.count"},
+        "dispatch": {"threads": ["v.count", 1]},
+        "local_size": "auto",
+    }
+    images = {
+        "images": {
+            "m": {
+                "size": [3, 2],
+                "mips": 2,
+                "fill": [1, 2, "i", 4],
+                "output": "m.png",
+                "expect": {"at": "[1][0]", "data": [0, 0, 0, 0]},
+            },
+            "l": {"format": "r32f", "data": [[[1, 2]]], "sampler": "s"},
+        },
+        "samplers": {"s": {"address": ["repeat"], "border": [0, 0, 0, 1]}},
+        "bind": {"t": ["l", {"image": "l", "mip": 0}]},
+    }
+    steps = {
+        "steps": [
+            {
+                "repeat": 2,
+                "index": "k",
+                "steps": [
+                    {
+                        "push_constants": [1, 0],
+                        "bind": {"0": {"buffer": "v", "offset": 0, "bytes": "4 + 4 * k"}},
+                        "dispatch": {"indirect": "q"},
+                    },
+                    {"copy": "v", "to": "q"},
+                    {"swap": ["v", "q"]},
+                    {"write": "v", "random": {"seed": 1}},
+                    {"expect": "v", "equals": "q", "ulp": 1, "at": 1, "count": 1},
+                ],
+            }
+        ],
+        "requires": ["subgroupSize >= w"],
+        "timeout": 1,
+        "buffers": base["buffers"] | {"v": {"shape": [2, 2]}, "q": {"type": "float", "bytes": 16}},
+    }
     return (json.dumps(job).encode() for job in (base, base | images, base | steps))
 
 
@@ -62,9 +117,26 @@ def fuzz(folder, seconds, target):
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(globals()[f"{target}_seeds"]()):
         (corpus / f"seed{number}").write_bytes(seed)
-    env = os.environ | {"LSAN_OPTIONS": f"suppressions={ROOT}/tests/tools/leaks.txt", "ASAN_OPTIONS": "allocator_may_return_null=1"}
-    done = subprocess.run([f"./{target}", corpus.name, f"-max_total_time={seconds}", "-timeout=20", "-print_final_stats=1",
-                           "-detect_leaks=0", f"-artifact_prefix={target}."], cwd=folder, env=env, capture_output=True, text=True, errors="replace")
+    env = os.environ | {
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/tools/leaks.txt",
+        "ASAN_OPTIONS": "allocator_may_return_null=1",
+    }
+    done = subprocess.run(
+        [
+            f"./{target}",
+            corpus.name,
+            f"-max_total_time={seconds}",
+            "-timeout=20",
+            "-print_final_stats=1",
+            "-detect_leaks=0",
+            f"-artifact_prefix={target}.",
+        ],
+        cwd=folder,
+        env=env,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
     runs = next((line.split()[-1] for line in done.stderr.splitlines() if "number_of_executed_units" in line), "no")
     print(f"{target}: {runs} executions", done.stderr[-3500:] if done.returncode else "and no finding", flush=True)
     return done.returncode

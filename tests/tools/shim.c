@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define VK_NO_PROTOTYPES
 #include <vulkan/vulkan.h>
 
 static long setting(const char *name, long otherwise) {
@@ -37,54 +39,73 @@ static bool fails(const char *name) {
     VKAPI_ATTR VkResult VKAPI_CALL name parameters {                                                         \
         return fails(#name) ? (VkResult)setting("SHIM_RESULT", VK_ERROR_OUT_OF_HOST_MEMORY)                  \
                             : REAL(name)(__VA_ARGS__);                                                       \
-    }
+    }                                                                                                        \
+    VKAPI_ATTR VkResult VKAPI_CALL name parameters
 #define WRAP_CREATE(Thing)                                                                                   \
     WRAP(vkCreate##Thing,                                                                                    \
          (VkDevice device, const Vk##Thing##CreateInfo *info, const VkAllocationCallbacks *allocator,        \
           Vk##Thing *made),                                                                                  \
          device, info, allocator, made)
 
-// clang-format off
-WRAP_CREATE(Buffer) WRAP_CREATE(BufferView) WRAP_CREATE(Image) WRAP_CREATE(ImageView) WRAP_CREATE(Sampler)
-WRAP_CREATE(ShaderModule) WRAP_CREATE(PipelineCache) WRAP_CREATE(PipelineLayout) WRAP_CREATE(DescriptorSetLayout)
-WRAP_CREATE(DescriptorPool) WRAP_CREATE(CommandPool) WRAP_CREATE(QueryPool) WRAP_CREATE(Fence)
-WRAP(vkCreateInstance, (const VkInstanceCreateInfo *a, const VkAllocationCallbacks *b, VkInstance *c), a, b, c)
-WRAP(vkEnumeratePhysicalDevices, (VkInstance a, uint32_t *b, VkPhysicalDevice *c), a, b, c)
-WRAP(vkEnumerateInstanceLayerProperties, (uint32_t *a, VkLayerProperties *b), a, b)
+WRAP_CREATE(Buffer);
+WRAP_CREATE(BufferView);
+WRAP_CREATE(Image);
+WRAP_CREATE(ImageView);
+WRAP_CREATE(Sampler);
+WRAP_CREATE(ShaderModule);
+WRAP_CREATE(PipelineCache);
+WRAP_CREATE(PipelineLayout);
+WRAP_CREATE(DescriptorSetLayout);
+WRAP_CREATE(DescriptorPool);
+WRAP_CREATE(CommandPool);
+WRAP_CREATE(QueryPool);
+WRAP_CREATE(Fence);
+WRAP(vkCreateInstance, (const VkInstanceCreateInfo *a, const VkAllocationCallbacks *b, VkInstance *c), a, b,
+     c);
+WRAP(vkEnumeratePhysicalDevices, (VkInstance a, uint32_t *b, VkPhysicalDevice *c), a, b, c);
+WRAP(vkEnumerateInstanceLayerProperties, (uint32_t * a, VkLayerProperties *b), a, b);
 WRAP(vkEnumerateDeviceExtensionProperties,
-     (VkPhysicalDevice a, const char *b, uint32_t *c, VkExtensionProperties *d), a, b, c, d)
+     (VkPhysicalDevice a, const char *b, uint32_t *c, VkExtensionProperties *d), a, b, c, d);
 WRAP(vkGetPhysicalDeviceImageFormatProperties,
-     (VkPhysicalDevice a, VkFormat b, VkImageType c, VkImageTiling d, VkImageUsageFlags e, VkImageCreateFlags f,
-      VkImageFormatProperties *g), a, b, c, d, e, f, g)
+     (VkPhysicalDevice a, VkFormat b, VkImageType c, VkImageTiling d, VkImageUsageFlags e,
+      VkImageCreateFlags f, VkImageFormatProperties *g),
+     a, b, c, d, e, f, g);
 WRAP(vkCreateDevice,
-     (VkPhysicalDevice a, const VkDeviceCreateInfo *b, const VkAllocationCallbacks *c, VkDevice *d), a, b, c, d)
+     (VkPhysicalDevice a, const VkDeviceCreateInfo *b, const VkAllocationCallbacks *c, VkDevice *d), a, b, c,
+     d);
 WRAP(vkAllocateMemory,
-     (VkDevice a, const VkMemoryAllocateInfo *b, const VkAllocationCallbacks *c, VkDeviceMemory *d), a, b, c, d)
+     (VkDevice a, const VkMemoryAllocateInfo *b, const VkAllocationCallbacks *c, VkDeviceMemory *d), a, b, c,
+     d);
 WRAP(vkMapMemory,
-     (VkDevice a, VkDeviceMemory b, VkDeviceSize c, VkDeviceSize d, VkMemoryMapFlags e, void **f), a, b, c, d, e, f)
-WRAP(vkBindBufferMemory, (VkDevice a, VkBuffer b, VkDeviceMemory c, VkDeviceSize d), a, b, c, d)
-WRAP(vkBindImageMemory, (VkDevice a, VkImage b, VkDeviceMemory c, VkDeviceSize d), a, b, c, d)
+     (VkDevice a, VkDeviceMemory b, VkDeviceSize c, VkDeviceSize d, VkMemoryMapFlags e, void **f), a, b, c, d,
+     e, f);
+WRAP(vkBindBufferMemory, (VkDevice a, VkBuffer b, VkDeviceMemory c, VkDeviceSize d), a, b, c, d);
+WRAP(vkBindImageMemory, (VkDevice a, VkImage b, VkDeviceMemory c, VkDeviceSize d), a, b, c, d);
 WRAP(vkCreateComputePipelines,
      (VkDevice a, VkPipelineCache b, uint32_t c, const VkComputePipelineCreateInfo *d,
-      const VkAllocationCallbacks *e, VkPipeline *f), a, b, c, d, e, f)
-WRAP(vkGetPipelineCacheData, (VkDevice a, VkPipelineCache b, size_t *c, void *d), a, b, c, d)
-WRAP(vkAllocateDescriptorSets, (VkDevice a, const VkDescriptorSetAllocateInfo *b, VkDescriptorSet *c), a, b, c)
-WRAP(vkAllocateCommandBuffers, (VkDevice a, const VkCommandBufferAllocateInfo *b, VkCommandBuffer *c), a, b, c)
-WRAP(vkResetCommandPool, (VkDevice a, VkCommandPool b, VkCommandPoolResetFlags c), a, b, c)
-WRAP(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo *b), a, b)
-WRAP(vkEndCommandBuffer, (VkCommandBuffer a), a)
-WRAP(vkResetFences, (VkDevice a, uint32_t b, const VkFence *c), a, b, c)
-WRAP(vkQueueSubmit, (VkQueue a, uint32_t b, const VkSubmitInfo *c, VkFence d), a, b, c, d)
-WRAP(vkWaitForFences, (VkDevice a, uint32_t b, const VkFence *c, VkBool32 d, uint64_t e), a, b, c, d, e)
+      const VkAllocationCallbacks *e, VkPipeline *f),
+     a, b, c, d, e, f);
+WRAP(vkGetPipelineCacheData, (VkDevice a, VkPipelineCache b, size_t *c, void *d), a, b, c, d);
+WRAP(vkAllocateDescriptorSets, (VkDevice a, const VkDescriptorSetAllocateInfo *b, VkDescriptorSet *c), a, b,
+     c);
+WRAP(vkAllocateCommandBuffers, (VkDevice a, const VkCommandBufferAllocateInfo *b, VkCommandBuffer *c), a, b,
+     c);
+WRAP(vkResetCommandPool, (VkDevice a, VkCommandPool b, VkCommandPoolResetFlags c), a, b, c);
+WRAP(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo *b), a, b);
+WRAP(vkEndCommandBuffer, (VkCommandBuffer a), a);
+WRAP(vkResetFences, (VkDevice a, uint32_t b, const VkFence *c), a, b, c);
+WRAP(vkQueueSubmit, (VkQueue a, uint32_t b, const VkSubmitInfo *c, VkFence d), a, b, c, d);
+WRAP(vkWaitForFences, (VkDevice a, uint32_t b, const VkFence *c, VkBool32 d, uint64_t e), a, b, c, d, e);
 WRAP(vkGetQueryPoolResults,
-     (VkDevice a, VkQueryPool b, uint32_t c, uint32_t d, size_t e, void *f, VkDeviceSize g, VkQueryResultFlags h),
-     a, b, c, d, e, f, g, h)
-    // clang-format on
+     (VkDevice a, VkQueryPool b, uint32_t c, uint32_t d, size_t e, void *f, VkDeviceSize g,
+      VkQueryResultFlags h),
+     a, b, c, d, e, f, g, h);
 
-    VKAPI_ATTR void VKAPI_CALL
-    vkCmdPipelineBarrier(VkCommandBuffer a, VkPipelineStageFlags from, VkPipelineStageFlags to,
-                         VkDependencyFlags b, uint32_t c, const VkMemoryBarrier *d, uint32_t e,
-                         const VkBufferMemoryBarrier *f, uint32_t g, const VkImageMemoryBarrier *h) {
+VKAPI_ATTR void VKAPI_CALL vkCmdPipelineBarrier(VkCommandBuffer a, VkPipelineStageFlags from,
+                                                VkPipelineStageFlags to, VkDependencyFlags b, uint32_t c,
+                                                const VkMemoryBarrier *d, uint32_t e,
+                                                const VkBufferMemoryBarrier *f, uint32_t g,
+                                                const VkImageMemoryBarrier *h) {
     if (to & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT)
         log_call("barrier");
     REAL(vkCmdPipelineBarrier)(a, from, to, b, c, d, e, f, g, h);
@@ -106,7 +127,7 @@ VKAPI_ATTR void VKAPI_CALL vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice 
 }
 
 // A driver that stays loaded keeps its own allocations reachable, so the leak checker reports only vkrun's.
-int dlclose(void *library) {
-    (void)library;
+int dlclose(void *handle) {
+    (void)handle;
     return 0;
 }
