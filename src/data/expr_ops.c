@@ -170,6 +170,12 @@ static bool below(Number a, Number b) {
     ROW("|", 2, 3, bit_or, checked(bits_of(A, span) | bits_of(B, span), span))
 
 #define LIBM(ROW, name) ROW(#name, 1, 0, name, number_real(name(X)))
+// clang-format off
+#define LIBM_FUNCTIONS(ROW) \
+    LIBM(ROW, sqrt) LIBM(ROW, exp) LIBM(ROW, exp2) LIBM(ROW, log) LIBM(ROW, log2) \
+    LIBM(ROW, sin) LIBM(ROW, cos) LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan) \
+    LIBM(ROW, sinh) LIBM(ROW, cosh) LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
+// clang-format on
 
 #define FUNCTIONS(ROW)                                                                                       \
     ROW("-", 1, 0, negate, negate(A))                                                                        \
@@ -207,13 +213,7 @@ static bool below(Number a, Number b) {
     ROW("ldexp", 2, 0, ldexp, number_real(X *exp2(Y)))                                                       \
     ROW("isnan", 1, 0, is_nan, truth(isnan(X)))                                                              \
     ROW("isinf", 1, 0, is_inf, truth(isinf(X)))                                                              \
-    LIBM(ROW, sqrt)                                                                                          \
-    LIBM(ROW, exp)                                                                                           \
-    LIBM(ROW, exp2)                                                                                          \
-    LIBM(ROW, log)                                                                                           \
-    LIBM(ROW, log2)                                                                                          \
-    LIBM(ROW, sin) LIBM(ROW, cos) LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan)             \
-        LIBM(ROW, sinh) LIBM(ROW, cosh) LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
+    LIBM_FUNCTIONS(ROW)
 
 #define A a[lane]
 #define B b[lane]

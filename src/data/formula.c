@@ -8,12 +8,12 @@ static void evaluate_lanes(const Formula *node, const uint64_t *indices, size_t 
 
 // Each outcome sees only the lanes that chose it, so "i > 0 ? x[i - 1] : 0" reads nothing out of range.
 static void evaluate_choice(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
-    Number conditions[FORMULA_LANES];
+    Number conditions[FORMULA_LANES] = {0};
     evaluate_lanes(node->operands[0], indices, count, conditions);
     for (int outcome = 1; outcome <= 2; outcome++) {
         uint64_t chosen[FORMULA_LANES];
         uint8_t lanes[FORMULA_LANES];
-        Number results[FORMULA_LANES];
+        Number results[FORMULA_LANES] = {0};
         size_t taken = 0;
         for (size_t lane = 0; lane < count; lane++) {
             if (number_is_true(conditions[lane]) != (outcome == 1))

@@ -22,7 +22,8 @@ void check_result(Gpu *gpu, VkResult result, const char *call) {
     if (explain(result))
         fail(STATUS_DEVICE, NOWHERE, "%s (%s failed with %d)", explain(result), call, result);
     fail(STATUS_RUN, NOWHERE, "%s (%s failed with %d)",
-         result == VK_ERROR_DEVICE_LOST ? "the device was lost" : "the driver failed", call, result);
+         result == VK_ERROR_DEVICE_LOST ? "the device was lost" : "the driver gave up, and does not say why",
+         call, result);
 }
 
 typedef struct {

@@ -5,13 +5,14 @@
 #include <inttypes.h>
 #include <strings.h>
 
-enum { SIDE = 8, LEAST_COUNT = SIDE * SIDE };
+enum { SIDE = 8, LEAST_COUNT = SIDE * SIDE, LIST_LENGTH = 2, MOST_NAMES = 256 };
 
 typedef struct {
     Arena *arena;
     const Module *module;
     Text *buffers, *images, *samplers, *bind;
     Strings names;
+    LIST(const Type *) followed; // the targets of the references on the way to the value in hand
     size_t axes;
 } Starter;
 
@@ -33,48 +34,72 @@ static const char *plain_value(const Type *member) {
     return is_length && member->leaf.size >= 4 ? "\"n\"" : "1";
 }
 
-static void add_value(Starter *starter, Text *text, const Type *type, const char *name);
+static void add_reference(Starter *starter, Text *text, const Type *reference, const char *wanted);
 
-// The references inside what a reference points to stay null, which ends a list.
-static const char *add_target(Starter *starter, const Type *reference, const char *wanted) {
-    const char *name = new_name(starter, wanted);
-    text_printf(starter->buffers, "    \"%s\": {%s}, // reached by its address\n", name,
-                type_tail(reference->target) && !type_is_open(reference->target) ? "" : "\"count\": \"n\"");
-    return name;
-}
+// In a `fill`, one value serves a whole array, and only the references are given.
+static void add_value(Starter *starter, Text *text, const Type *type, const char *name, bool is_fill);
 
-static void add_members(Starter *starter, Text *text, const Type *type, bool only_references) {
+static void add_members(Starter *starter, Text *text, const Type *type, bool is_fill) {
     const char *separator = "";
     bool has_rest = false;
     text_char(text, '{');
     for (const Type *member = type->members; member < type->members + type->count; member++) {
-        bool is_left_out =
-            member->runtime || (!member->has_address && (only_references || member->role == ROLE_ARRAY));
-        has_rest |= is_left_out && !only_references;
+        bool is_left_out = !member->has_address && (is_fill || member->role == ROLE_ARRAY);
+        has_rest |= is_left_out && !is_fill;
         if (is_left_out)
             continue;
         text_printf(text, "%s\"%s\": ", separator, member->name);
-        add_value(starter, text, member, member->name);
+        add_value(starter, text, member, member->name, is_fill);
         separator = ", ";
     }
     text_printf(text, "%s%s}", has_rest ? separator : "", has_rest ? "\"*\": 1" : "");
 }
 
-static void add_value(Starter *starter, Text *text, const Type *type, const char *name) {
+static void add_value(Starter *starter, Text *text, const Type *type, const char *name, bool is_fill) {
     if (type->role == ROLE_STRUCT) {
-        add_members(starter, text, type, false);
+        add_members(starter, text, type, is_fill);
     } else if (type->role == ROLE_SCALAR && type->target) {
-        text_printf(text, "\"%s.address\"", add_target(starter, type, name));
+        add_reference(starter, text, type, name);
     } else if (type->role == ROLE_SCALAR) {
         text_add(text, plain_value(&(Type){.leaf = type->leaf, .name = name}));
+    } else if (is_fill) {
+        add_value(starter, text, type->element, name, true);
     } else {
         for (uint64_t index = 0; index < type->count; index++) {
             text_add(text, index ? ", " : "[");
             add_value(starter, text, type_child(type, index),
-                      type->role == ROLE_VECTOR && strcasestr(name, "size") ? "width" : name);
+                      type->role == ROLE_VECTOR && strcasestr(name, "size") ? "width" : name, false);
         }
         text_char(text, ']');
     }
+}
+
+static void add_references(Starter *starter, Text *keys, const Type *block, const char *name) {
+    const Type *type = type_unwrap(block);
+    text_add(keys, ", \"fill\": ");
+    add_value(starter, keys, type, type->name ? type->name : name, true);
+}
+
+// A list ends with a null after a few nodes.
+static void add_reference(Starter *starter, Text *text, const Type *reference, const char *wanted) {
+    const Type *target = reference->target;
+    size_t visits = 0;
+    EACH (earlier, starter->followed)
+        visits += *earlier == target;
+    if (visits == LIST_LENGTH || (starter->followed.count && starter->names.count > MOST_NAMES)) {
+        text_char(text, '0');
+        return;
+    }
+    const char *name = new_name(starter, wanted);
+    text_printf(text, "\"%s.address\"", name);
+    Text *keys = text_new(starter->arena);
+    text_add(keys, type_tail(target) && !type_is_open(target) ? "" : ", \"count\": \"n\"");
+    *APPEND(starter->arena, starter->followed) = target;
+    if (target->has_address)
+        add_references(starter, keys, target, name);
+    starter->followed.count--;
+    text_printf(starter->buffers, "    \"%s\": {%s}, // reached by its address\n", name,
+                text_string(keys) + (keys->size ? 2 : 0));
 }
 
 static const char *format_key(Arena *arena, const Binding *binding) {
@@ -91,10 +116,12 @@ static void add_buffer(Starter *starter, const Binding *binding, const char *nam
     const Type *block = binding->block;
     if (!block || type_is_open(block))
         text_printf(keys, ", \"count\": \"n\"%s", block ? "" : format_key(starter->arena, binding));
-    if (block &&
-        (binding->kind == DESCRIPTOR_UNIFORM_BUFFER || (block->has_address && !type_is_open(block)))) {
+    if (binding->kind == DESCRIPTOR_UNIFORM_BUFFER) {
+        assert(block);
         text_add(keys, ", \"data\": ");
-        add_members(starter, keys, block, binding->kind != DESCRIPTOR_UNIFORM_BUFFER);
+        add_members(starter, keys, block, false);
+    } else if (block && block->has_address) {
+        add_references(starter, keys, block, name);
     } else if (block && binding->may_read && type_has_only_floats(block)) {
         text_add(keys, ", \"fill\": \"i % 100\"");
     }
@@ -177,11 +204,27 @@ static void add_compile_keys(Text *text, const Module *module, const ShaderReque
     text_add(text, request->include_dirs.count ? "],\n" : ",\n");
 }
 
+// As one comment, since a key cannot be given twice.
+static void add_constants(Arena *arena, Text *text, const Module *module) {
+    Text *values = text_new(arena);
+    EACH (constant, module->constants)
+        if (constant->name)
+            text_printf(values, "%s\"%s\": %s", values->size ? ", " : "", constant->name,
+                        number_text(constant->value, constant->scalar).text);
+    if (values->size)
+        text_printf(text, "  // \"spec_constants\": {%s},\n", text_string(values));
+}
+
 void starter_job(Arena *arena, Text *text, const Module *module, const ShaderRequest *request) {
     uint64_t size[3];
     module_local_size(arena, module, NULL, size);
-    Starter starter = {arena,           module, text_new(arena),    text_new(arena), text_new(arena),
-                       text_new(arena), {0},    size[1] > 1 ? 2 : 1};
+    Starter starter = {.arena = arena,
+                       .module = module,
+                       .buffers = text_new(arena),
+                       .images = text_new(arena),
+                       .samplers = text_new(arena),
+                       .bind = text_new(arena),
+                       .axes = size[1] > 1 ? 2 : 1};
     new_name(&starter, "n");
     new_name(&starter, "side");
     add_bindings(&starter);
@@ -200,12 +243,13 @@ void starter_job(Arena *arena, Text *text, const Module *module, const ShaderReq
     add_group(text, "", "images", starter.images);
     add_group(text, "", "samplers", starter.samplers);
     add_group(text, "", "bind", starter.bind);
+    if (module->follows_addresses)
+        text_add(
+            text,
+            "  // An integer that the shader takes for an address must be given one: \"NAME.address\".\n");
     if (push->size)
         text_printf(text, "  \"push_constants\": %s,\n", text_string(push));
-    EACH (constant, module->constants)
-        if (constant->name)
-            text_printf(text, "  // \"spec_constants\": {\"%s\": %s},\n", constant->name,
-                        number_text(constant->value, constant->scalar).text);
+    add_constants(arena, text, module);
     if (module->axis_constants[0] && size[0] == 1)
         text_add(text, "  \"local_size\": [\"side\"],\n");
     text_printf(text, "  \"dispatch\": {\"threads\": %s}\n}\n",

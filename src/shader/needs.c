@@ -85,8 +85,22 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
     }
 }
 
+// glslang 12 may take an open array of references for one of descriptors, and ask for a feature that
+// lavapipe 22.3 lacks. A capability may be declared twice, so Shader can stand in its place.
+static void drop_needless_capability(const Module *module, const uint32_t *code, size_t words) {
+    EACH (variable, module->spirv->globals)
+        if (opcode(spirv_definition(module->spirv, spirv_pointee(module->spirv, (*variable)[2]))) ==
+            SpvOpTypeRuntimeArray)
+            return;
+    EACH_INSTRUCTION (in, code, words)
+        if (opcode(in) == SpvOpCapability && in[1] == SpvCapabilityRuntimeDescriptorArray)
+            ((uint32_t *)in)[1] = SpvCapabilityShader;
+}
+
 void reflect_needs(Arena *arena, Module *module) {
     const Spirv *spirv = module->spirv;
+    drop_needless_capability(module, spirv->code, spirv->words);
+    drop_needless_capability(module, module->code, module->words);
     module->vulkan_minor = spirv_vulkan_minor(spirv->code);
     EACH_INSTRUCTION (in, spirv->code, spirv->words)
         need_for_instruction(arena, module, in);

@@ -236,6 +236,33 @@ static int by_slot(const void *first, const void *second) {
     return p != q ? (p > q) - (p < q) : strcmp(a->label, b->label);
 }
 
+static bool can_combine(const Binding *image, const Binding *sampler) {
+    return image->kind == DESCRIPTOR_SAMPLED_IMAGE && sampler->kind == DESCRIPTOR_SAMPLER && image->used &&
+           sampler->used && image->set == sampler->set && image->binding == sampler->binding &&
+           image->is_array == sampler->is_array;
+}
+
+// An image and a sampler on one binding, as HLSL compilers put them, take one combined descriptor.
+static bool combine_with_image(Module *module, const Binding *sampler) {
+    EACH (image, module->bindings) {
+        if (!can_combine(image, sampler))
+            continue;
+        image->kind = DESCRIPTOR_COMBINED_SAMPLER;
+        EACH (pair, module->sampled_pairs)
+            pair->sampler = pair->sampler == sampler->variable ? image->variable : pair->sampler;
+        return true;
+    }
+    return false;
+}
+
+static void combine_samplers(Module *module) {
+    size_t kept = 0;
+    EACH (binding, module->bindings)
+        if (binding->kind != DESCRIPTOR_SAMPLER || !combine_with_image(module, binding))
+            module->bindings.items[kept++] = *binding;
+    module->bindings.count = kept;
+}
+
 static void reflect_variables(Reflector *reflector) {
     const Spirv *spirv = reflector->spirv;
     Module *module = reflector->module;
@@ -265,15 +292,16 @@ const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled
     module->words = compiled->optimized.size ? compiled->optimized.size / 4 : spirv->words;
     Reflector reflector = {arena, request, module, spirv};
     choose_entry(&reflector);
-    Hash parts[] = {hash_bytes(module->code, 4 * module->words),
-                    hash_bytes(module->entry, strlen(module->entry))};
-    module->hash = hash_bytes(parts, sizeof parts);
     spirv_mark_used(arena, spirv);
     reflect_constants(&reflector);
     reflect_local_size(&reflector);
     reflect_variables(&reflector);
     reflect_needs(arena, module);
+    combine_samplers(module);
     if (compiled->scalar_layout)
         strings_add_once(arena, &module->features, "scalarBlockLayout");
+    Hash parts[] = {hash_bytes(module->code, 4 * module->words),
+                    hash_bytes(module->entry, strlen(module->entry))};
+    module->hash = hash_bytes(parts, sizeof parts);
     return module;
 }

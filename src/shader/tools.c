@@ -1,6 +1,7 @@
 // Assembling and validating, with SPIRV-Tools.
 #include "spirv.h"
 
+#include <inttypes.h>
 #include <spirv-tools/libspirv.h>
 
 enum { SPIRV_1_6 = 0x10600 };
@@ -37,11 +38,11 @@ static const char *take_message(Arena *arena, spv_diagnostic diagnostic) {
     return message;
 }
 
-Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source) {
+static Blob assemble(Arena *arena, uint32_t vulkan_minor, const Source *source) {
     spv_binary binary = NULL;
     spv_diagnostic diagnostic = NULL;
-    if (spvTextToBinary(new_context(arena, request->vulkan_minor), source->text, source->size, &binary,
-                        &diagnostic) != SPV_SUCCESS) {
+    if (spvTextToBinary(new_context(arena, vulkan_minor), source->text, source->size, &binary, &diagnostic) !=
+        SPV_SUCCESS) {
         Span span = {source, diagnostic ? diagnostic->position.index : 0};
         refuse(span, "%s", take_message(arena, diagnostic));
     }
@@ -76,6 +77,22 @@ static const char *objection(Arena *arena, spv_context context, Blob code, bool 
     spvValidatorOptionsDestroy(options);
     const char *message = take_message(arena, diagnostic);
     return result == SPV_SUCCESS ? NULL : message;
+}
+
+// Assembly names no version, and the SPIR-V after that of Vulkan 1.1 forbids what older modules are full
+// of: BufferBlock, and variables that the entry point does not list.
+Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source) {
+    Blob code = assemble(arena, request->vulkan_minor, source);
+    spv_context context = new_context(arena, request->vulkan_minor);
+    const char *as_asked = request->vulkan_minor > 1 ? objection(arena, context, code, true) : NULL;
+    if (!as_asked)
+        return code;
+    code = assemble(arena, 1, source);
+    const char *as_older = objection(arena, context, code, true);
+    if (as_older && !same_string(as_older, as_asked))
+        refuse(request->span, "%s is not valid SPIR-V for Vulkan 1.%" PRIu32 ": %s\nnor for Vulkan 1.1: %s",
+               request_name(request), request->vulkan_minor, as_asked, as_older);
+    return code;
 }
 
 bool spirv_validate(Arena *arena, const ShaderRequest *request, Blob code) {

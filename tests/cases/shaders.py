@@ -251,3 +251,47 @@ def test_ten_times_the_usual_size(lab):
         lab.save("job.json", adding_one({"count": 1, "expect": [turns]}, steps=[loop]))
         peaks.append(lab.peak_mib("vkrun job.json"))
     assert peaks[1] < peaks[0] + 16, peaks
+
+
+OLD_STYLE = """
+    OpCapability Shader
+    OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %main "main"
+    OpExecutionMode %main LocalSize 1 1 1
+    OpDecorate %Block BufferBlock
+    OpMemberDecorate %Block 0 Offset 0
+    OpDecorate %v DescriptorSet 0
+    OpDecorate %v Binding 0
+    %void = OpTypeVoid
+    %function = OpTypeFunction %void
+    %uint = OpTypeInt 32 0
+    %Block = OpTypeStruct %uint
+    %to_block = OpTypePointer Uniform %Block
+    %to_uint = OpTypePointer Uniform %uint
+    %v = OpVariable %to_block Uniform
+    %zero = OpConstant %uint 0
+    %seven = OpConstant %uint 7
+    %main = OpFunction %void None %function
+    %start = OpLabel
+    %place = OpAccessChain %to_uint %v %zero
+    OpStore %place %seven
+    OpReturn
+    OpFunctionEnd
+"""
+
+
+def test_assembly_in_the_style_of_older_versions(lab):
+    job = {"shader": lab.save("old.spvasm", OLD_STYLE), "dispatch": 1, "buffers": {"v": {"binding": 0}}}
+    equal(lab.values(job), {"v": 7})
+    lab.save("old.spvasm", OLD_STYLE.replace("%place %seven", "%seven %place"))
+    lab.refuses(job, ["BufferBlock", "nor for Vulkan 1.1", "OpStore"])
+
+
+def test_an_image_and_a_sampler_on_one_binding(lab):
+    declarations = "layout(binding = 1) uniform texture2D picture; layout(binding = 1) uniform sampler blend;"
+    job = holding(count=1) | {
+        "source": shader(declarations + block("v"), "v[0] = textureLod(sampler2D(picture, blend), vec2(0.5), 0).x;"),
+        "images": {"picture": {"format": "r16f", "data": [[1, 4]], "sampler": "blend"}},
+        "samplers": {"blend": {"filter": "linear"}},
+    }
+    equal(lab.values(job, "--validate"), {"v": [2.5]})

@@ -158,3 +158,18 @@ def test_init_gives_a_job_that_runs(lab):
     gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in ("ring", "histogram")]
     for path in [lab.path("all.comp"), lab.path("far.comp"), *gallery]:
         assert lab.values(lab.call("init", str(path), "-DFORMAT=rgba8", "-DSTAGE=1").stdout), path
+
+
+def test_init_points_every_reference_at_something(lab):
+    lab.needs("bufferDeviceAddress")
+    lab.needs_cpu()
+    declarations = """layout(buffer_reference) buffer Cell { float value; };
+        layout(buffer_reference) buffer Table { Cell cells[]; };
+        layout(buffer_reference) buffer Node;
+        layout(buffer_reference) buffer Node { Node next; float value; };
+        struct Row { uint length; Cell first; };
+        layout(binding = 0) readonly buffer Rows { Row rows[]; };
+        layout(push_constant) uniform P { Table table; Node head; };"""
+    lab.save("s.comp", shader(declarations, "table.cells[i].value = 3; rows[i].first.value = 4; head.next.value = 5;"))
+    result = lab.values(lab.call("init", "s.comp").stdout)
+    equal([result["cells"][0], result["first"][0], result["next"][0]], [3, 4, {"next": 0, "value": 5}])
