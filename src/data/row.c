@@ -43,12 +43,20 @@ static Field trimmed(const char *from, const char *to, bool quoted) {
     return (Field){from, (size_t)(to - from), quoted};
 }
 
+// Inside quotes, a quote is doubled.
+static const char *closing_quote(const char *open, const char *end) {
+    const char *close = memchr(open + 1, '"', (size_t)(end - open - 1));
+    while (close && close + 1 < end && close[1] == '"')
+        close = memchr(close + 2, '"', (size_t)(end - close - 2));
+    return close;
+}
+
 bool row_next(Row *row, Field *field) {
     skip_blanks(row);
     if (row->at >= row->end)
         return false;
     const char *start = row->at;
-    const char *close = *start == '"' ? memchr(start + 1, '"', (size_t)(row->end - start - 1)) : NULL;
+    const char *close = *start == '"' ? closing_quote(start, row->end) : NULL;
     row->at = field_end(row, close ? close : start);
     *field = trimmed(start, row->at, false);
     if (close && field->text + field->size == close + 1)
@@ -56,6 +64,13 @@ bool row_next(Row *row, Field *field) {
     skip_blanks(row);
     row->at += row->at < row->end && *row->at == (row->delimiter == LOOSE ? ',' : row->delimiter);
     return true;
+}
+
+uint64_t row_count_fields(Row row) {
+    uint64_t count = 0;
+    for (Field field; row_next(&row, &field);)
+        count++;
+    return count;
 }
 
 char row_delimiter(Row row, char usual) {
@@ -83,6 +98,14 @@ static bool is_one_of(Field field, const char *const *words) {
     return false;
 }
 
+// The digits that East Asian keyboards type.
+static bool has_full_width_digit(Field field) {
+    for (size_t index = 0; index + 2 < field.size; index++)
+        if (memcmp(field.text + index, "\xEF\xBC", 2) == 0 && (uint8_t)(field.text[index + 2] - 0x90) < 10)
+            return true;
+    return false;
+}
+
 // What stands where a value should, and must be reported if it is no number.
 static bool is_value(Field field) {
     static const char *const stand_ins[] = {"true", "false", "na", "n/a", "null", "none", "nil", "?", NULL};
@@ -92,8 +115,9 @@ static bool is_value(Field field) {
     while (start < field.size && !is_word_character(field.text[start]))
         start++;
     return (start < field.size && is_digit(field.text[start])) || (field.size && *field.text == '#') ||
-           (field.size == 1 && *field.text == '-') || is_one_of(field, stand_ins) ||
-           !number_parse(field.text, field.size, SCALAR_F64, &ignored);
+           (field.size == 1 && *field.text == '-') ||
+           (start == field.size && has_full_width_digit((Field){field.text, MIN(field.size, 6), false})) ||
+           is_one_of(field, stand_ins) || !number_parse(field.text, field.size, SCALAR_F64, &ignored);
 }
 
 // "Results for 2027" is a title. "x,2,3" is not, nor is "1O", and neither may vanish.
@@ -109,6 +133,21 @@ bool row_is_heading(Row row) {
             values++;
     }
     return words > values;
+}
+
+// "about 1.5" in a single column is a value gone wrong, and "Sensor 1" is one only below a heading.
+bool row_may_be_value(Row row, bool follows_heading) {
+    Field only;
+    if (!row_next(&row, &only) || row.at < row.end)
+        return false;
+    row = (Row){only.text, only.text + only.size, ' '};
+    for (Field word; row_next(&row, &word);) {
+        Number number;
+        if (!number_parse(word.text, word.size, SCALAR_F64, &number) && is_digit(word.text[word.size - 1]) &&
+            (follows_heading || number_is_real(number)))
+            return true;
+    }
+    return false;
 }
 
 // A spreadsheet's errors, such as #N/A and #DIV/0!, start with the same sign and stand for values.

@@ -30,3 +30,6 @@ bool row_is_comment(Row row);
 bool looks_like_decimal_comma(const char *text, size_t size);
 // Whether a row that is split at both commas and spaces may well be numbers with decimal commas.
 bool row_hints_at_decimal_commas(Row row);
+// Whether a heading could as well be the first value of a single column.
+bool row_may_be_value(Row row, bool follows_heading);
+uint64_t row_count_fields(Row row);

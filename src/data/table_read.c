@@ -1,8 +1,7 @@
 // Text and CSV as people and spreadsheets save them. What could be read two ways is refused.
 #include "formats.h"
-#include "row.h"
+#include "table_header.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -20,10 +19,11 @@ struct TableReader {
     uint64_t scalars, room; // read so far, and how many `bytes` has place for
 
     const Source *piece;
-    Row heading; // the last row of words before the numbers
+    Row heading;  // the last row of words before the numbers
+    Row doubtful; // since then, a row that must not be the last before the numbers
     bool started, has_header;
     uint64_t columns, row_count;
-    uint64_t *order; // for each column, its scalar in the row; null for the plain order
+    ColumnOrder order;
 
     bool has_decimal_point, has_decimal_comma;
     const char *grouped; // the first number whose comma could mark thousands
@@ -150,87 +150,6 @@ static void check_separator(const TableReader *reader, const Row *row, Field fie
                                           "numbers with decimal points, or separate them with semicolons");
 }
 
-// pos.x, pos_x and "Pos X" are one name.
-static const char *plain_name(Arena *arena, const char *name, size_t size) {
-    char *plain = arena_alloc(arena, size + 1);
-    for (size_t index = 0, length = 0; index < size; index++)
-        if (isalnum((uint8_t)name[index]))
-            plain[length++] = (char)tolower((uint8_t)name[index]);
-    return plain;
-}
-
-const char *column_name(Arena *arena, const Type *row, uint64_t index) {
-    Text *name = text_new(arena);
-    type_path(name, row, index);
-    return text_string(name) + (*name->data == '.');
-}
-
-static Map index_columns(TableReader *reader) {
-    Map names = {0};
-    for (uint64_t index = 0; index < reader->row->scalars; index++) {
-        const char *name = column_name(reader->arena, reader->row, index);
-        const char *plain = plain_name(reader->arena, name, strlen(name));
-        uint64_t *number = arena_copy(reader->arena, &index, sizeof index);
-        if (!map_find(&names, plain))
-            map_set(reader->arena, &names, plain, number);
-        map_set(reader->arena, &names, name, number);
-    }
-    return names;
-}
-
-// Gives the scalar that a column names, exactly if it can; or the number of scalars.
-static uint64_t find_column(TableReader *reader, const Map *names, Field field) {
-    const uint64_t *found = map_get(names, field.text, field.size);
-    found = found ? found : map_find(names, plain_name(reader->arena, field.text, field.size));
-    return found ? *found : reader->row->scalars;
-}
-
-static _Noreturn void refuse_column(TableReader *reader, Field field, bool repeated) {
-    Suggestion suggestion = {.word = arena_copy(reader->arena, field.text, field.size)};
-    for (uint64_t index = 0; index < reader->row->scalars; index++)
-        suggest(&suggestion, column_name(reader->arena, reader->row, index));
-    if (repeated)
-        refuse(span_of(reader, field.text), "the column \"%s\" is given twice", suggestion.word);
-    refuse(span_of(reader, field.text), "the column \"%s\" is no member of %s%s", suggestion.word,
-           type_text(reader->arena, reader->row), suggestion_phrase(&suggestion));
-}
-
-static uint64_t count_fields(Row row) {
-    uint64_t count = 0;
-    for (Field field; row_next(&row, &field);)
-        count++;
-    return count;
-}
-
-// A heading that names any member must name them all. One that names none is a title, unless it has a word
-// for every column of a struct: then the order of the members is anybody's guess.
-static void read_header(TableReader *reader, Row header, bool is_comment) {
-    uint64_t each = reader->row->scalars;
-    uint64_t *order = NEW_ARRAY(reader->arena, uint64_t, each);
-    bool *taken = NEW_ARRAY(reader->arena, bool, each + 1);
-    Map names = index_columns(reader);
-    Field stranger = {0};
-    uint64_t matched = 0;
-    for (Field field; row_next(&header, &field);) {
-        uint64_t index = find_column(reader, &names, field);
-        if (index < each && taken[index])
-            refuse_column(reader, field, true);
-        stranger = index == each && !stranger.text ? field : stranger;
-        taken[index] = true;
-        if (index < each)
-            order[matched++] = index;
-    }
-    reader->order = matched == each && !stranger.text ? order : NULL;
-    bool must_match =
-        reader->row->has_struct && !is_comment && (reader->has_header || (matched && reader->is_csv));
-    if (must_match && stranger.text)
-        refuse_column(reader, stranger, false);
-    for (uint64_t index = 0; must_match && index < each; index++)
-        if (!taken[index])
-            refuse(span_of(reader, reader->heading.at), "there is no column for \"%s\"",
-                   column_name(reader->arena, reader->row, index));
-}
-
 static void check_columns(const TableReader *reader, Row row) {
     uint64_t each = reader->row->scalars;
     bool shaped = reader->form->shape.rank > 1 || reader->form->is_image;
@@ -244,24 +163,35 @@ static void check_columns(const TableReader *reader, Row row) {
 }
 
 static void start_rows(TableReader *reader, Row row) {
-    reader->columns = count_fields(row);
-    Row header = reader->heading;
-    bool is_comment = header.at && *header.at == '#';
-    header.at = is_comment ? header.at + 1 : header.at;
-    header.delimiter = reader->delimiter;
-    reader->has_header = header.at && !is_comment && count_fields(header) == reader->columns;
-    if (header.at && reader->row->role != ROLE_SCALAR)
-        read_header(reader, header, is_comment);
+    reader->columns = row_count_fields(row);
+    Header header = {reader->piece, reader->heading, reader->is_csv, reader->columns};
+    header.row.delimiter = reader->delimiter;
+    reader->has_header = header_spans_columns(header);
+    reader->order = header_order(reader->arena, header, reader->form, reader->row);
+    if (reader->order.count) {
+        reader->columns = reader->row->scalars;
+        return;
+    }
     if (reader->is_csv)
         check_columns(reader, row);
     bool is_float = reader->row->role == ROLE_SCALAR && scalar_is_float(reader->row->leaf.scalar);
     reader->paired = reader->is_csv && is_float && reader->delimiter == ',' && !reader->sized ? row.at : NULL;
 }
 
+// Which scalar of the row a column holds, or UNUSED_COLUMN.
+static inline uint64_t scalar_of_column(const TableReader *reader, uint64_t column) {
+    return column < reader->order.count ? reader->order.items[column] : column;
+}
+
+static void end_row(TableReader *reader, uint64_t fields) {
+    reader->scalars += reader->order.count ? reader->row->scalars : fields;
+    reader->row_count++;
+}
+
 // 0 where rows may be of any length.
 static uint64_t row_length(const TableReader *reader) {
-    if (reader->order)
-        return reader->row->scalars;
+    if (reader->order.count)
+        return reader->order.count;
     return reader->is_csv ? reader->columns : 0;
 }
 
@@ -279,15 +209,17 @@ static void read_row(TableReader *reader, Row row) {
     uint64_t count = 0;
     Row rest = row;
     for (Field field; row_next(&rest, &field); count++) {
+        if (scalar_of_column(reader, count) == UNUSED_COLUMN)
+            continue;
         check_separator(reader, &row, field);
-        bool ordered = reader->order && count < wanted;
-        store_field(reader, field, reader->scalars + (ordered ? reader->order[count] : count));
+        store_field(reader, field, reader->scalars + scalar_of_column(reader, count));
     }
+    while (scalar_of_column(reader, count) == UNUSED_COLUMN)
+        count++;
     if (wanted && count != wanted)
-        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but the others have %" PRIu64,
-               count, wanted);
-    reader->scalars += count;
-    reader->row_count++;
+        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but %s %" PRIu64, count,
+               reader->order.count ? "the header has" : "the others have", wanted);
+    end_row(reader, count);
 }
 
 // Passes over what comes before the numbers, and settles the delimiter.
@@ -295,11 +227,25 @@ static bool is_preamble(TableReader *reader, Row *row) {
     if (is_binary((Field){row->at, (size_t)(row->end - row->at), false}))
         refuse_binary(reader);
     row->delimiter = row_delimiter(*row, reader->delimiter);
-    if (row_is_comment(*row) || row_is_heading(*row)) {
-        if (!row_is_comment(*row) || !reader->heading.at || row_is_comment(reader->heading))
-            reader->heading = *row;
+    bool follows_heading = reader->heading.at && !row_is_comment(reader->heading);
+    if (row_is_comment(*row)) {
+        reader->heading = follows_heading ? reader->heading : *row;
         return true;
     }
+    // This is how CSV writers spell both a blank row and the missing value of a single column.
+    if (row->end - row->at == 2 && memcmp(row->at, "\"\"", 2) == 0) {
+        reader->doubtful = *row;
+        return true;
+    }
+    if (row_is_heading(*row)) {
+        reader->heading = *row;
+        reader->doubtful = row_may_be_value(*row, follows_heading) ? *row : (Row){0};
+        return true;
+    }
+    if (reader->doubtful.at)
+        refuse(
+            span_of(reader, reader->doubtful.at),
+            "this may be a heading, or a value that is missing or no plain number; start a heading with #");
     reader->delimiter = row->delimiter;
     reader->started = true;
     return false;
@@ -316,6 +262,25 @@ static void check_ambiguities(const TableReader *reader) {
                reader->form->name);
 }
 
+static inline size_t read_plain_number(TableReader *reader, uint64_t index, const char *at, const char *end) {
+    if (index >= reader->room)
+        make_room(reader, index);
+    Place place = type_place(reader->rows, index);
+    size_t length =
+        number_read_into(at, (size_t)(end - at), place.leaf, (uint8_t *)reader->bytes->data + place.offset);
+    if (length > 1 && at[0] == '0' && is_digit(at[1]))
+        return 0;
+    reader->has_decimal_point = reader->has_decimal_point || memchr(at, '.', length);
+    return length;
+}
+
+static size_t plain_word_length(const char *at, const char *end) {
+    const char *start = at;
+    while (at < end && (is_word_character(*at) || *at == '.' || *at == '-'))
+        at++;
+    return (size_t)(at - start);
+}
+
 // Nearly every row is plain numbers with one delimiter between them, and is read here in one pass. Gives the
 // next line, or null for any other row, which is then read with care.
 static const char *read_plain_row(TableReader *reader, const char *at, const char *end) {
@@ -325,23 +290,19 @@ static const char *read_plain_row(TableReader *reader, const char *at, const cha
     for (bool goes_on = true; goes_on; at += at < end) {
         if (count == wanted && wanted)
             return NULL;
-        uint64_t index = reader->scalars + (reader->order ? reader->order[count] : count);
-        if (index >= reader->room)
-            make_room(reader, index);
-        Place place = type_place(reader->rows, index);
-        size_t length = number_read_into(at, (size_t)(end - at), place.leaf,
-                                         (uint8_t *)reader->bytes->data + place.offset);
-        if (length == 0 || (length > 1 && at[0] == '0' && is_digit(at[1])))
+        uint64_t scalar = scalar_of_column(reader, count);
+        size_t length = scalar == UNUSED_COLUMN
+                            ? plain_word_length(at, end)
+                            : read_plain_number(reader, reader->scalars + scalar, at, end);
+        if (length == 0)
             return NULL;
-        reader->has_decimal_point = reader->has_decimal_point || memchr(at, '.', length);
         at += length;
         count++;
         goes_on = at < end && *at != '\n' && *at != '\r';
         if (goes_on ? *at != delimiter : count < wanted)
             return NULL;
     }
-    reader->scalars += count;
-    reader->row_count++;
+    end_row(reader, count);
     return at + (at < end && *at == '\n');
 }
 
@@ -435,6 +396,8 @@ static const char *read_in_parallel(TableReader *reader, const char *at, const c
 
 void table_read(TableReader *reader, const Source *piece) {
     reader->piece = piece;
+    // A stream gives the lines before the numbers again, until the numbers have come.
+    reader->heading = reader->doubtful = (Row){0};
     const char *at = piece->text;
     const char *end = piece->text + piece->size;
     while (at < end && !reader->columns)

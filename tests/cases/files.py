@@ -170,6 +170,19 @@ def test_csv_as_spreadsheets_save_it(lab):
     )
 
 
+def test_columns_that_are_not_needed_are_passed_over(lab):
+    for content in [
+        ",x,y\n0,1.5,2\n1,3,4.25\n",
+        'note,y,x,more\n"a ""b"", 7, c",2,1.5,\n,4.25,3,d e\n',
+        "day;x;y\n1.2.2027;1,5;2\n2.2.2027;3;4,25\n",
+    ]:
+        equal(read(lab, "x.csv", content, "vec2"), [[1.5, 2], [3, 4.25]])
+    for content in ["id,V,note\n7,1.5,a\n8,2\n", 'Report 2027\n""\nvalue\n1.5\n2\n', "Sensor 1\n1.5\n2\n"]:
+        equal(read(lab, "x.csv", content), [1.5, 2])
+    rows = "".join(f"{k},{k / 4},row{k}\n" for k in range(100000))
+    equal(read(lab, "x.csv", f"id,v,note\n{rows}"), [k / 4 for k in range(100000)])
+
+
 def test_tables_that_could_be_misread(lab):
     for name, content, element, line, cause in [
         ("x.csv", "1,5\n2,25\n", "float", 1, "decimal comma"),
@@ -191,6 +204,12 @@ def test_tables_that_could_be_misread(lab):
         ("x.csv", "$5\n6\n", "float", 1, '"$5"'),
         ("x.csv", "1\n2\nTotal\n", "float", 3, '"Total"'),
         ("x.csv", "id,value\n1,2.5\n", "float", 2, "one float"),
+        ("x.csv", "value\nabout 7\n2\n", "float", 2, "may be a heading"),
+        ("x.csv", "about 1.5\n2\n", "float", 1, "may be a heading"),
+        ("x.csv", 'value\n""\n2\n', "float", 2, "missing"),
+        ("x.csv", "value\n\uff11.\uff15\n2\n", "float", 2, "not a number"),
+        ("x.csv", "x,y,note\n1,2,a\n3\n", "vec2", 3, "header has 3"),
+        ("x.csv", "id,v\n1,2,5\n", "float", 2, "header has 2"),
         ("x.txt", "1\n\n2.5\n", "int", 3, "2.5 for v[1]"),
         ("p.csv", "id,mass\n1,2\n", "P", 1, '"mass"'),
         ("p.csv", "id\n1\n", "P", 1, '"at.x"'),
