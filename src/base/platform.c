@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -32,6 +33,18 @@ void platform_prefer_huge_pages(void *memory, size_t size) {
         return;
     size_t skipped = round_up((uintptr_t)memory, HUGE_PAGE) - (uintptr_t)memory;
     madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void platform_prepare_heap(size_t size) {
+#ifdef __GLIBC__
+    // The block has to come from the heap, and stay part of it when it is freed.
+    mallopt(M_MMAP_THRESHOLD, (int)(size + HUGE_PAGE));
+    mallopt(M_TRIM_THRESHOLD, (int)(2 * size));
+#endif
+    void *block = malloc(size);
+    if (block)
+        platform_prefer_huge_pages(block, size);
+    free(block);
 }
 
 void platform_end_with_parent(void) {

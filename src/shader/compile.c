@@ -6,6 +6,9 @@
 // HLSL counts its b, t, u and s registers separately; where they collide, each gets a range of its own.
 enum { REGISTER_RANGE = 100 };
 
+// glslang first parses its built-in functions, and a quarter of that time would go to page faults.
+#define BUILTINS_SIZE (28 * MIB)
+
 struct Compiler {
     shaderc_compiler_t shaderc;
 };
@@ -176,8 +179,10 @@ void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *reque
                "the shader must start with a line such as #version 450");
     if (language == LANGUAGE_GLSL && request->entry && !same_string(request->entry, "main"))
         refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
-    if (!compiler->shaderc)
+    if (!compiler->shaderc) {
+        platform_prepare_heap(BUILTINS_SIZE);
         compiler->shaderc = shaderc_compiler_initialize();
+    }
     Compilation compilation = {.arena = arena,
                                .request = request,
                                .compiled = compiled,
