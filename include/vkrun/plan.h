@@ -177,7 +177,7 @@ typedef struct {
     DeviceSource device;
     Inputs *inputs;
     uint64_t short_record; // if not 0, the streamed resource's count in its last record
-    bool debug_info, updating, without_outputs;
+    bool validating, updating, without_outputs;
 } PlanRequest;
 
 Plan *plan_job(Arena *arena, const PlanRequest *request);

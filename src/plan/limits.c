@@ -60,7 +60,11 @@ void check_kernel_limits(Draft *draft, const Kernel *kernel) {
     check_limit(planner, span, "bytes of shared memory",
                 module_shared_bytes(planner->arena, kernel->module, &constants), "maxComputeSharedMemorySize",
                 0);
-    check_limit(planner, span, "descriptor sets", kernel->sets, "maxBoundDescriptorSets", 0);
+    // Without a set of its own, the layer would leave the shader unchecked.
+    bool validating = planner->request->validating;
+    check_limit(planner, span,
+                validating ? "descriptor sets, with one for the validation layer" : "descriptor sets",
+                (uint64_t)kernel->sets + validating, "maxBoundDescriptorSets", 0);
     check_descriptor_counts(draft, kernel);
 }
 

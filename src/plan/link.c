@@ -47,7 +47,7 @@ static ShaderRequest request_of(const Draft *draft) {
                              .entry = json_string(dispatch_key(draft, "entry")),
                              .vulkan_minor = vulkan_minor_of(dispatch_key(draft, "target")),
                              .optimize = json_bool(dispatch_key(draft, "optimize")),
-                             .debug_info = planner->request->debug_info};
+                             .debug_info = planner->request->validating};
     if (!path && !request.source)
         refuse(draft->json->span, "there is no shader to run here; give \"shader\" or \"source\"");
     request.path = path ? path_in_job(draft, path) : NULL;

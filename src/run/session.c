@@ -81,7 +81,7 @@ PlanRequest plan_request(Session *session, const RunRequest *request) {
                          .shaders = session->shaders,
                          .inputs = request->inputs,
                          .device = {describe, session->options.describe_only ? NULL : caps_loops, session},
-                         .debug_info = session->options.checks != CHECKS_NONE,
+                         .validating = session->options.checks != CHECKS_NONE,
                          .updating = request->update,
                          .without_outputs = request->without_outputs};
 }

@@ -173,6 +173,13 @@ def test_access_out_of_range_is_harmless_and_validate_finds_it(lab):
     lab.refuses(WILD, "ddress", "--validate", status=4)
 
 
+def test_validate_never_leaves_a_shader_unchecked(lab):
+    last = lab.device["limits"]["maxBoundDescriptorSets"] - 1
+    job = adding_one(source=shader(block("v").replace("binding", f"set = {last}, binding"), "v[0] = 7;"))
+    equal(lab.values(job), {"v": [7, 2, 3]})
+    lab.refuses(job, ["one for the validation layer", "maxBoundDescriptorSets"], "--validate", status=3)
+
+
 def test_printf_is_delivered_whole_beside_the_checks(lab):
     lab.needs_cpu()
     source = shader(block("v", 0, "uint"), 'debugPrintfEXT("<%u of %.1f>", i, 2.5); v[i % N] += i == 0 ? 1 : 0;')
