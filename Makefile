@@ -52,7 +52,7 @@ $(BUILD)/config.mk: src/configure
 	@mkdir -p $(@D)
 	@CC='$(CC)' LDFLAGS='$(LDFLAGS)' src/configure $(@D) >$@
 
-$(BUILD)/tables/made: src/tables.py $(REGISTRY)
+$(BUILD)/tables/made: src/tables.py $(REGISTRY) $(BUILD)/config.mk
 	$(PYTHON) src/tables.py $(REGISTRY) $(GRAMMAR) $(@D) && touch $@
 
 $(BUILD)/%.c.o: %.c $(BUILD)/tables/made

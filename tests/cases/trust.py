@@ -96,7 +96,13 @@ def test_a_timeout_names_the_step(lab):
 
 @release_only
 def test_the_timeout_is_for_one_submission(lab):
-    lab.run(looping(60000, dispatch=8, timeout=1, steps=[{"repeat": 300, "steps": [{}]}]))
+    """The loop grows until the whole run has outlasted the timeout."""
+    timeout, turns, seconds = 3, 100, 0
+    while seconds < timeout + 1:
+        start = time.monotonic()
+        lab.run(looping(60000, dispatch=8, timeout=timeout, steps=[{"repeat": turns, "steps": [{}]}]))
+        seconds = time.monotonic() - start
+        turns = int(turns * min(10, (timeout + 2) / seconds))
 
 
 def test_a_crash_or_a_hang_fails_one_job(lab):
