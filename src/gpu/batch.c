@@ -1,16 +1,11 @@
-// Submitting. Batches are sized by measured time: long enough that submitting costs nothing, and far too
-// short for a GPU's watchdog or the job's timeout. Work of unknown cost goes alone.
+// Recording and submitting batches of commands, and waiting for them.
 #include "internal.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#define TARGET_NS 50e6
 #define FIRST_STAGING_SIZE (256 * KIB)
-// A cost may be found too high only by this much at a time, since the next turn may be a heavier one.
-#define FASTEST_GROWTH 16.0
-// In a plan of few steps each is measured by itself, which also tells which of them crashed or hung.
-enum { FEW_STEPS = 64, ASSUMED_INDIRECT_GROUPS = 1024, MOST_BLAMED = 4 };
+enum { MOST_BLAMED = 4 };
 
 void create_batches(Gpu *gpu) {
     Arena *arena = gpu->device_arena;
@@ -35,35 +30,6 @@ void create_batches(Gpu *gpu) {
 
 static Batch *other_batch(const Work *work, const Batch *batch) {
     return &work->gpu->batches[batch == work->gpu->batches];
-}
-
-static size_t pace_index(const Work *work, const Step *step) {
-    return work->program.plan->all_steps.count <= FEW_STEPS ? step->index : step->dispatch.kernel->index;
-}
-
-double dispatch_estimate(Work *work, const Step *step, const Launch *launch) {
-    double groups = step->dispatch.indirect
-                        ? ASSUMED_INDIRECT_GROUPS
-                        : (double)launch->groups[0] * (double)launch->groups[1] * (double)launch->groups[2];
-    double *cost = &work->program.group_cost_ns[pace_index(work, step)];
-    // The validation layer has a buffer for each dispatch in a batch, and its findings should name one step.
-    if (work->gpu->options.checks)
-        return TARGET_NS;
-    if (*cost == 0)
-        *cost = TARGET_NS / groups;
-    return *cost * groups;
-}
-
-static void learn_pace(Work *work, const Batch *batch, uint64_t elapsed_ns) {
-    double correction = fmax((double)elapsed_ns / batch->estimate_ns, 1 / FASTEST_GROWTH);
-    for (size_t index = 0; index < batch->step_count; index++) {
-        if (batch->steps[index]->kind != STEP_DISPATCH)
-            continue;
-        size_t pace = pace_index(work, batch->steps[index]);
-        if (work->program.cost_batch[pace] != batch->serial)
-            work->program.group_cost_ns[pace] *= correction;
-        work->program.cost_batch[pace] = batch->serial;
-    }
 }
 
 // The steps of a batch, for a message.
@@ -229,7 +195,7 @@ VkCommandBuffer batch_reserve(Work *work, double estimate_ns) {
     const Batch *open = work->current;
     if (open->recording &&
         (open->command_count == BATCH_MAX_COMMANDS ||
-         (estimate_ns > 0 && open->estimate_ns > 0 && open->estimate_ns + estimate_ns > TARGET_NS)))
+         (estimate_ns > 0 && open->estimate_ns > 0 && open->estimate_ns + estimate_ns > BATCH_TARGET_NS)))
         batch_submit(work);
     if (!work->current->recording)
         begin_batch(work);

@@ -54,6 +54,7 @@ typedef struct {
 } Buffer;
 
 enum { BATCH_MAX_COMMANDS = 4096 };
+#define BATCH_TARGET_NS 50e6
 #define STAGING_SIZE (16 * MIB)
 
 // Commands that are submitted together. While one batch runs, the other is recorded.
@@ -70,6 +71,7 @@ typedef struct {
     double estimate_ns;
     size_t command_count, step_count;
     const Step *steps[BATCH_MAX_COMMANDS]; // its dispatches and copies
+    double sizes[BATCH_MAX_COMMANDS];      // of each, as step_estimate takes it
     bool timed;
 } Batch;
 
@@ -209,8 +211,12 @@ void batch_submit(Work *work);
 void batch_wait(Work *work, Batch *batch);
 // Leaves the device idle and the batches empty, whatever state a failure left them in.
 void batch_abandon(void *argument);
-double dispatch_estimate(Work *work, const Step *step, const Launch *launch);
-void step_begin(Work *work, const Step *step);
+
+double dispatch_size(const Step *step, const Launch *launch);
+// The size of a dispatch is in workgroups, and that of a copy in bytes.
+double step_estimate(Work *work, const Step *step, double size);
+void learn_pace(Work *work, const Batch *batch, uint64_t elapsed_ns);
+void step_begin(Work *work, const Step *step, double size);
 void step_end(Work *work);
 
 void record_barrier(Work *work);

@@ -35,9 +35,10 @@ void work_time_steps(Work *work, void (*report)(void *, const Step *, uint64_t, 
     calibrate(work);
 }
 
-void step_begin(Work *work, const Step *step) {
+void step_begin(Work *work, const Step *step, double size) {
     Batch *batch = work->current;
     uint32_t query = 2 * (uint32_t)batch->step_count;
+    batch->sizes[batch->step_count] = size;
     batch->steps[batch->step_count++] = step;
     if (!batch->timed)
         return;

@@ -4,8 +4,6 @@
 
 // Up to this size, queueing a write behind running work beats waiting for that work.
 #define SMALL_WRITE (256 * KIB)
-// As slow as a CPU device copies.
-#define COPY_NS_PER_BYTE 0.25
 
 static Access buffer_access(Work *work, Storage *storage, bool writes) {
     storage->last_batch = work->current->serial;
@@ -151,8 +149,8 @@ void work_copy(Work *work, const Step *step) {
                       memcmp(&source->extent, &target->extent, sizeof(Extent)) == 0;
     uint32_t levels = all_levels ? source->mips : 1;
     uint64_t size = all_levels ? resource_total_bytes(step->source) : step->source->form.bytes;
-    VkCommandBuffer commands = batch_reserve(work, COPY_NS_PER_BYTE * (double)size);
-    step_begin(work, step);
+    VkCommandBuffer commands = batch_reserve(work, step_estimate(work, step, (double)size));
+    step_begin(work, step, (double)size);
     move_texels(work, from, levels, false);
     order_accesses(work, (Access[]){buffer_access(work, from, false), buffer_access(work, to, true)}, 2);
     vkCmdCopyBuffer(commands, from->buffer.handle, to->buffer.handle, 1, &(VkBufferCopy){0, 0, size});

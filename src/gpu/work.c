@@ -151,7 +151,8 @@ void work_dispatch(Work *work, const Step *step, const Launch *launch) {
     const Pipeline *pipeline = work->program.pipelines[kernel->index];
     if (!dispatch->indirect && (!launch->groups[0] || !launch->groups[1] || !launch->groups[2]))
         return;
-    VkCommandBuffer commands = batch_reserve(work, dispatch_estimate(work, step, launch));
+    double size = dispatch_size(step, launch);
+    VkCommandBuffer commands = batch_reserve(work, step_estimate(work, step, size));
     if (work->bound != pipeline->handle)
         vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
     work->bound = pipeline->handle;
@@ -161,7 +162,7 @@ void work_dispatch(Work *work, const Step *step, const Launch *launch) {
     if (kernel->push_bytes)
         vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, kernel->push_bytes,
                            launch->push);
-    step_begin(work, step);
+    step_begin(work, step, size);
     order_dispatch(work, dispatch);
     if (dispatch->indirect)
         vkCmdDispatchIndirect(commands, storage_for(work, dispatch->indirect)->buffer.handle,
