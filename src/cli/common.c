@@ -9,7 +9,8 @@ static Settings settings_of(const Invocation *invocation, OptionId option, const
     Settings settings = {0};
     EACH (text, invocation->values[option]) {
         const char *equals = strchr(*text, '=');
-        if ((!equals && !otherwise) || equals == *text || !**text)
+        bool lacks_name = !equals && (!otherwise || strpbrk(*text, "./:"));
+        if (lacks_name || equals == *text || !**text)
             refuse(NOWHERE, "%s takes %s, not \"%s\"", option_spelling(invocation->arena, option),
                    options[option].value, *text);
         *APPEND(invocation->arena, settings) = (Setting){

@@ -130,9 +130,10 @@ static void check_operands(const Invocation *invocation) {
     Suggestion suggestion = {.word = operands->count ? operands->items[0] : ""};
     for (CommandId id = 0; id < COMMANDS && !invocation->names_command; id++)
         suggest(&suggestion, commands[id].name);
-    if (suggestion.best && !strpbrk(suggestion.word, "./") && access(suggestion.word, F_OK) != 0)
+    bool is_word = !invocation->names_command && is_identifier(suggestion.word);
+    if (is_word && access(suggestion.word, F_OK) != 0)
         refuse(NOWHERE, "there is no command or file \"%s\"%s", suggestion.word,
-               suggestion_phrase(&suggestion));
+               suggestion.best ? suggestion_phrase(&suggestion) : "; see vkrun --help");
     if (operands->count < command->fewest)
         refuse(NOWHERE, "vkrun %s needs %s; see vkrun --help", command->name, command->operands);
     if (operands->count > command->most)

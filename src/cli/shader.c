@@ -10,6 +10,9 @@ static const Module *load_shader(const Invocation *invocation, ShaderRequest *re
                                .include_dirs = overrides.include_dirs,
                                .vulkan_minor =
                                    vulkan_minor_of(target ? json_string_of(arena, target, NOWHERE) : NULL)};
+    if (same_string(path_extension(request->path), "json"))
+        refuse(NOWHERE, "vkrun %s takes a shader, not a job such as %s", commands[invocation->command].name,
+               request->path);
     EACH (define, overrides.defines)
         *APPEND(arena, request->defines) = (Define){define->name, define->value};
     return shader_load(shaders_new(arena), arena, request);

@@ -7,12 +7,19 @@
 
 enum { SIDE = 8, LEAST_COUNT = SIDE * SIDE, LIST_LENGTH = 2, MOST_NAMES = 256 };
 
+// The input whose size the other resources follow, so that -i can replace it with one of any size.
+typedef struct {
+    const Binding *binding; // or null
+    const char *name;
+} Leader;
+
 typedef struct {
     Arena *arena;
     const Module *module;
     Text *buffers, *images, *samplers, *bind;
     Strings names;
     LIST(const Type *) followed; // the targets of the references on the way to the value in hand
+    Leader buffer, image;
     size_t axes;
 } Starter;
 
@@ -23,15 +30,30 @@ static const char *new_name(Starter *starter, const char *wanted) {
     return *APPEND(starter->arena, starter->names) = name;
 }
 
-static const char *plain_value(const Type *member) {
+static const char *size_of(const Starter *starter, Leader leader, const char *property,
+                           const char *parameter) {
+    return leader.binding ? arena_printf(starter->arena, "\"%s.%s\"", leader.name, property)
+                          : arena_printf(starter->arena, "\"%s\"", parameter);
+}
+
+static const char *length(const Starter *starter) {
+    return size_of(starter, starter->buffer, "count", "n");
+}
+
+static const char *plane(const Starter *starter) {
+    return arena_printf(starter->arena, "[%s, %s]", size_of(starter, starter->image, "width", "side"),
+                        size_of(starter, starter->image, "height", "side"));
+}
+
+static const char *plain_value(const Starter *starter, const Type *member) {
     const char *name = member->name;
     if (scalar_is_float(member->leaf.scalar))
         return "1.0";
     if (member->leaf.size >= 4 && (strcasestr(name, "width") || strcasestr(name, "height")))
-        return "\"side\"";
+        return size_of(starter, starter->image, strcasestr(name, "width") ? "width" : "height", "side");
     bool is_length = strcasecmp(name, "n") == 0 || strcasestr(name, "count") || strcasestr(name, "len") ||
                      strcasestr(name, "size") || strncasecmp(name, "num", 3) == 0;
-    return is_length && member->leaf.size >= 4 ? "\"n\"" : "1";
+    return is_length && member->leaf.size >= 4 ? length(starter) : "1";
 }
 
 static void add_reference(Starter *starter, Text *text, const Type *reference, const char *wanted);
@@ -61,14 +83,16 @@ static void add_value(Starter *starter, Text *text, const Type *type, const char
     } else if (type->role == ROLE_SCALAR && type->target) {
         add_reference(starter, text, type, name);
     } else if (type->role == ROLE_SCALAR) {
-        text_add(text, plain_value(&(Type){.leaf = type->leaf, .name = name}));
+        text_add(text, plain_value(starter, &(Type){.leaf = type->leaf, .name = name}));
     } else if (is_fill) {
         add_value(starter, text, type->element, name, true);
     } else {
         for (uint64_t index = 0; index < type->count; index++) {
             text_add(text, index ? ", " : "[");
             add_value(starter, text, type_child(type, index),
-                      type->role == ROLE_VECTOR && strcasestr(name, "size") ? "width" : name, false);
+                      type->role == ROLE_VECTOR && strcasestr(name, "size") ? (index ? "height" : "width")
+                                                                            : name,
+                      false);
         }
         text_char(text, ']');
     }
@@ -93,7 +117,8 @@ static void add_reference(Starter *starter, Text *text, const Type *reference, c
     const char *name = new_name(starter, wanted);
     text_printf(text, "\"%s.address\"", name);
     Text *keys = text_new(starter->arena);
-    text_add(keys, type_tail(target) && !type_is_open(target) ? "" : ", \"count\": \"n\"");
+    if (!type_tail(target) || type_is_open(target))
+        text_printf(keys, ", \"count\": %s", length(starter));
     *APPEND(starter->arena, starter->followed) = target;
     if (target->has_address)
         add_references(starter, keys, target, name);
@@ -115,7 +140,8 @@ static void add_buffer(Starter *starter, const Binding *binding, const char *nam
     Text *keys = text_new(starter->arena);
     const Type *block = binding->block;
     if (!block || type_is_open(block))
-        text_printf(keys, ", \"count\": \"n\"%s", block ? "" : format_key(starter->arena, binding));
+        text_printf(keys, ", \"count\": %s%s", binding == starter->buffer.binding ? "\"n\"" : length(starter),
+                    block ? "" : format_key(starter->arena, binding));
     if (binding->kind == DESCRIPTOR_UNIFORM_BUFFER) {
         assert(block);
         text_add(keys, ", \"data\": ");
@@ -134,7 +160,9 @@ static void add_buffer(Starter *starter, const Binding *binding, const char *nam
 static void add_image(Starter *starter, const Binding *binding, const char *name) {
     static const char *const sizes[] = {"[\"n\"]", "[\"side\", \"side\"]", "[\"side\", \"side\", \"side\"]",
                                         "[\"side\", \"side\"]"};
-    text_printf(starter->images, "    \"%s\": {\"size\": %s%s}, // %s %s\n", name, sizes[binding->shape.dim],
+    text_printf(starter->images, "    \"%s\": {\"size\": %s%s}, // %s %s\n", name,
+                binding->shape.dim == DIM_2D && binding != starter->image.binding ? plane(starter)
+                                                                                  : sizes[binding->shape.dim],
                 format_key(starter->arena, binding), image_shape_name(binding->shape),
                 descriptor_kind_name(binding->kind));
     if (binding->may_write && binding->shape.dim != DIM_1D)
@@ -142,7 +170,8 @@ static void add_image(Starter *starter, const Binding *binding, const char *name
 }
 
 static void add_binding(Starter *starter, const Binding *binding, bool has_rivals) {
-    const char *name = new_name(starter, binding->label);
+    const Leader *leader = descriptor_is_buffer(binding->kind) ? &starter->buffer : &starter->image;
+    const char *name = binding == leader->binding ? leader->name : new_name(starter, binding->label);
     if (binding->kind == DESCRIPTOR_SAMPLER)
         text_printf(starter->samplers, "    \"%s\": {\"filter\": \"nearest\"},\n", name);
     else if (descriptor_is_buffer(binding->kind))
@@ -163,15 +192,49 @@ static void add_binding(Starter *starter, const Binding *binding, bool has_rival
     text_add(starter->bind, binding->is_array ? "],\n" : ",\n");
 }
 
-static void add_bindings(Starter *starter) {
+static bool same_slot(const Binding *binding, const Binding *other) {
+    return other && other->set == binding->set && other->binding == binding->binding;
+}
+
+static bool takes_resource(const Binding *binding, const Binding *last_that_did) {
+    return binding->used && !same_slot(binding, last_that_did);
+}
+
+static bool is_open_buffer(const Binding *binding) {
+    return binding->kind == DESCRIPTOR_STORAGE_BUFFER && type_is_open(binding->block) &&
+           !binding->specialised;
+}
+
+static bool is_plane(const Binding *binding) {
+    return !descriptor_is_buffer(binding->kind) && binding->kind != DESCRIPTOR_SAMPLER &&
+           binding->shape.dim == DIM_2D;
+}
+
+// The first that is only read, else the first that is read.
+static Leader choose_leader(Starter *starter, bool (*suits)(const Binding *)) {
+    const Binding *best = NULL;
     const Binding *last = NULL;
     EACH (binding, starter->module->bindings) {
-        if (!binding->used || (last && last->set == binding->set && last->binding == binding->binding))
+        if (!takes_resource(binding, last))
+            continue;
+        last = binding;
+        if (binding->may_read && suits(binding) && (!best || (best->may_write && !binding->may_write)))
+            best = binding;
+    }
+    return (Leader){best, best ? new_name(starter, best->label) : NULL};
+}
+
+static void add_bindings(Starter *starter) {
+    starter->buffer = choose_leader(starter, is_open_buffer);
+    starter->image = choose_leader(starter, is_plane);
+    const Binding *last = NULL;
+    EACH (binding, starter->module->bindings) {
+        if (!takes_resource(binding, last))
             continue;
         const Binding *next = binding + 1 < starter->module->bindings.items + starter->module->bindings.count
                                   ? binding + 1
                                   : NULL;
-        add_binding(starter, binding, next && next->set == binding->set && next->binding == binding->binding);
+        add_binding(starter, binding, same_slot(binding, next));
         last = binding;
     }
 }
@@ -253,6 +316,6 @@ void starter_job(Arena *arena, Text *text, const Module *module, const ShaderReq
     if (module->axis_constants[0] && size[0] == 1)
         text_add(text, "  \"local_size\": [\"side\"],\n");
     text_printf(text, "  \"dispatch\": {\"threads\": %s}\n}\n",
-                (const char *[]){"\"n\"", "[\"side\", \"side\"]",
+                (const char *[]){length(&starter), plane(&starter),
                                  "[\"side\", \"side\", \"side\"]"}[starter.axes - 1]);
 }

@@ -222,6 +222,9 @@ def test_command_line(lab):
     for arguments, cause in [
         ([], "needs JOB"),
         (["tset"], '"test"'),
+        (["help"], "see vkrun --help"),
+        (["job.json", "-o", "v.npy"], "NAME[=DEST]"),
+        (["reflect", "job.json"], "not a job"),
         (["job.json", "--validat3"], '"--validate"'),
         (["-x"], "-x"),
         (["job.json", "-s"], "needs a value"),

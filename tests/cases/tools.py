@@ -173,3 +173,14 @@ def test_init_points_every_reference_at_something(lab):
     lab.save("s.comp", shader(declarations, "table.cells[i].value = 3; rows[i].first.value = 4; head.next.value = 5;"))
     result = lab.values(lab.call("init", "s.comp").stdout)
     equal([result["cells"][0], result["first"][0], result["next"][0]], [3, 4, {"next": 0, "value": 5}])
+
+
+def test_a_starter_job_follows_the_size_of_its_input(lab):
+    lab.save("job.json", lab.call("init", str(ROOT / "shaders/saxpy.comp")).stdout)
+    result = json.loads(lab.call("job.json", "-i", "x=-", stdin=b"1 " * 1000).stdout)
+    equal(result, {"y": [k % 100 + 1 for k in range(1000)]})
+    images = "layout(binding = 0, r32f) writeonly uniform image2D b; layout(binding = 1, r32f) uniform image2D a;"
+    body = "ivec2 at = ivec2(gl_GlobalInvocationID); imageStore(b, at, -imageLoad(a, at));"
+    lab.save("job.json", lab.call("init", lab.save("s.comp", shader(images, body))).stdout)
+    result = json.loads(lab.call("job.json", "-i", "a=-", "-o", "b", stdin=json.dumps([[3] * 20] * 9).encode()).stdout)
+    equal(result, {"b": [[-3] * 20] * 9})
