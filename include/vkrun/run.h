@@ -19,7 +19,7 @@ typedef struct {
     Text *message;
     const char *file; // where the first failure is; or null
     size_t line;
-    bool updated;
+    bool updated, reached_expectation;
 } Outcome;
 void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure);
 

@@ -54,20 +54,6 @@ static const char *blame(const Work *work, const Batch *batch) {
     return count ? text_string(text) : "moving data";
 }
 
-static void check_guards(const Work *work, const Batch *batch) {
-    for (size_t index = 0; work->program.guards.mapped && index < batch->step_count; index++) {
-        const Step *step = batch->steps[index];
-        const uint32_t *guard = (const uint32_t *)(work->program.guards.mapped + step->index * GUARD_STRIDE);
-        if (guard[GUARD_CUT] || guard[GUARD_STARTED] > guard[GUARD_FINISHED])
-            fail(STATUS_DEVICE, step->span,
-                 "%s cut a loop short in %s, so the results would be wrong: this driver (%s) ends an "
-                 "invocation's loops after 65,535 turns in all. "
-                 "Use a current Mesa or another device, or spread the work over more invocations or "
-                 "dispatches",
-                 work->gpu->info.name, step->title, work->gpu->info.driver);
-    }
-}
-
 static VkResult await_fence(const Work *work, const Batch *batch) {
     static const uint64_t slice_ns = 100000000;
     double timeout = work->program.plan->timeout;
@@ -107,7 +93,7 @@ void batch_wait(Work *work, Batch *batch) {
     work->steps_done += batch->step_count;
     if (gpu->finding_count)
         validation_check(gpu, blame(work, batch));
-    check_guards(work, batch);
+    check_witnesses(work, batch);
     learn_pace(work, batch, now - batch->submitted_ns);
     if (batch->timed && batch->step_count)
         read_timestamps(work, batch, now);

@@ -166,7 +166,7 @@ typedef struct {
     const Pipeline **pipelines; // by kernel
     SetPool *pools;             // by kernel
     Map sets, views, samplers;
-    Buffer guards;
+    Buffer guards, indirect_counts;
     double *group_cost_ns; // by pace_index; 0 until measured
     uint64_t *cost_batch;  // the last batch that changed it
     VkPipelineStageFlags stages;
@@ -218,6 +218,11 @@ double step_estimate(Work *work, const Step *step, double size);
 void learn_pace(Work *work, const Batch *batch, uint64_t elapsed_ns);
 void step_begin(Work *work, const Step *step, double size);
 void step_end(Work *work);
+
+void create_witnesses(Work *work);
+// Copies the counts of the indirect dispatch that has begun.
+void witness_indirect(Work *work, VkBuffer buffer, uint64_t offset);
+void check_witnesses(const Work *work, const Batch *batch);
 
 void record_barrier(Work *work);
 // Puts a barrier before a command if one of its accesses needs it.

@@ -24,21 +24,6 @@ static Storage create_storage(Allocator *allocator, const Plan *plan, const Reso
     return storage;
 }
 
-static void create_guards(Work *work) {
-    const Plan *plan = work->program.plan;
-    bool any = false;
-    EACH (kernel, plan->kernels)
-        any |= (*kernel)->guarded;
-    if (!any)
-        return;
-    Buffer guards = create_host_buffer(work->arena, work->gpu, plan->all_steps.count * GUARD_STRIDE,
-                                       VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
-    memset(guards.mapped, 0, guards.size);
-    for (size_t index = 0; index < plan->all_steps.count; index++)
-        ((uint32_t *)(guards.mapped + index * GUARD_STRIDE))[GUARD_TURNS] = 2;
-    work->program.guards = guards;
-}
-
 static void load_program(Work *work, Plan *plan) {
     Arena *arena = work->arena;
     Program *program = &work->program;
@@ -62,7 +47,7 @@ static void load_program(Work *work, Plan *plan) {
             (*resource)->address = vkGetBufferDeviceAddress(work->gpu->device, &info);
     }
     create_pipelines(work);
-    create_guards(work);
+    create_witnesses(work);
 }
 
 Work *work_begin(Arena *arena, Gpu *gpu, Plan *plan) {
@@ -145,6 +130,13 @@ static void record_groups(VkCommandBuffer commands, const uint64_t groups[3], co
                     (uint32_t)MIN(most[1], groups[1] - y), (uint32_t)MIN(most[2], groups[2] - z));
 }
 
+// The copy is an access of its own, since the dispatch may write over its counts.
+static void keep_counts(Work *work, const Dispatch *dispatch) {
+    Access read = access_of(work, dispatch->indirect, false);
+    order_accesses(work, &read, 1);
+    witness_indirect(work, storage_for(work, dispatch->indirect)->buffer.handle, dispatch->indirect_offset);
+}
+
 void work_dispatch(Work *work, const Step *step, const Launch *launch) {
     const Dispatch *dispatch = &step->dispatch;
     const Kernel *kernel = dispatch->kernel;
@@ -163,6 +155,8 @@ void work_dispatch(Work *work, const Step *step, const Launch *launch) {
         vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, kernel->push_bytes,
                            launch->push);
     step_begin(work, step, size);
+    if (dispatch->indirect)
+        keep_counts(work, dispatch);
     order_dispatch(work, dispatch);
     if (dispatch->indirect)
         vkCmdDispatchIndirect(commands, storage_for(work, dispatch->indirect)->buffer.handle,

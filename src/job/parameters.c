@@ -1,13 +1,14 @@
 // Parameters, and the combinations of a matrix.
 #include "vkrun/job.h"
 
-typedef struct {
+typedef struct Parameter {
     const char *name;
     const Json *value;
     const Scope *scope;
     enum { UNTRIED, IN_PROGRESS, IS_NUMBER, IS_TEXT } state;
     Number number;
     Failure *why_not_number;
+    struct Parameter *declared; // what the job says, where a setting has replaced that
 } Parameter;
 
 typedef struct {
@@ -46,6 +47,13 @@ static void settle(Arena *arena, Parameter *parameter) {
     }
 }
 
+// What replaces text is text too, even if it reads as arithmetic, as the date 2027-1-4 does.
+static bool is_text(Arena *arena, Parameter *parameter) {
+    if (parameter->declared)
+        settle(arena, parameter->declared);
+    return parameter->state == IS_TEXT || (parameter->declared && parameter->declared->state == IS_TEXT);
+}
+
 static bool look_up(void *context, const Query *query, Answer *answer) {
     Parameters *parameters = context;
     if (query->suggestion && query->ask == ASK_VALUE)
@@ -60,15 +68,19 @@ static bool look_up(void *context, const Query *query, Answer *answer) {
     if (parameter->state == IS_TEXT && query->ask == ASK_VALUE)
         fail_again(parameter->why_not_number);
     answer->value = parameter->number;
-    answer->text = parameter->state == IS_TEXT ? parameter->value->text : NULL;
+    answer->text =
+        query->ask == ASK_TEXT && is_text(parameters->arena, parameter) ? parameter->value->text : NULL;
     return true;
 }
 
 static void declare(Parameters *parameters, const Scope *scope, const char *name, const Json *value) {
-    if (!map_find(&parameters->by_name, name))
+    Parameter *earlier = map_find(&parameters->by_name, name);
+    if (!earlier)
         *APPEND(parameters->arena, parameters->names) = name;
     Parameter *parameter = NEW(parameters->arena, Parameter);
     *parameter = (Parameter){.name = name, .value = value, .scope = scope};
+    if (earlier && !value->span.source)
+        parameter->declared = earlier->declared ? earlier->declared : earlier;
     map_set(parameters->arena, &parameters->by_name, name, parameter);
 }
 

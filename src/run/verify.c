@@ -107,6 +107,7 @@ static bool update_golden(Execution *execution, Expectation *expectation, const 
 void check_expectation(Execution *execution, Expectation *expectation) {
     if (map_get(&execution->failed, (const void *)&expectation, sizeof(void *)))
         return;
+    execution->outcome->reached_expectation = true;
     const uint8_t *result = work_read(execution->work, execution->scratch, expectation->resource);
     bool may_update = execution->request->update && expectation->golden.path;
     if (expectation->unusable && !update_golden(execution, expectation, NULL, result))

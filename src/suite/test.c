@@ -85,9 +85,10 @@ static void serve_test(const void *context, Workshop *workshop, Arena *arena, Bl
         first.occasion = arena_printf(arena, "on %s:", session_device(workshop->second)->name);
         run_again(workshop->second, arena, request, outcome);
     }
-    if (!expects && !options->against && !outcome->status) {
+    if (!outcome->reached_expectation && !options->against && !outcome->status) {
         outcome->status = STATUS_SKIP;
-        text_add(outcome->message, "the job expects nothing\n");
+        text_add(outcome->message,
+                 expects ? "every expectation is in a loop of no turns\n" : "the job expects nothing\n");
     }
 }
 

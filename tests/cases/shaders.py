@@ -295,3 +295,9 @@ def test_an_image_and_a_sampler_on_one_binding(lab):
         "samplers": {"blend": {"filter": "linear"}},
     }
     equal(lab.values(job, "--validate"), {"v": [2.5]})
+
+
+def test_what_replaces_text_stays_text(lab):
+    job = holding(file="${day}-${n}.txt") | {"params": {"day": "today", "n": "1 + 1"}}
+    lab.save("2027-1-4-6.txt", "5")
+    equal(lab.values(job, "-s", "day=2027-1-4", "-s", "n=2*3"), {"v": [5]})

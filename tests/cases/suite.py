@@ -69,6 +69,8 @@ def test_green_needs_a_pass(lab):
     lab.call("test", status=2, says="no job")
     lab.call("test", lab.save("idle.json", adding_one()), status=1)
     lab.call("test", lab.save("ok.json", RIGHT), "idle.json")
+    lab.save("never.json", adding_one(steps=[{}, {"repeat": 0, "steps": [{"expect": "v", "fill": 9}]}]))
+    equal(outcomes(lab, "never.json", status=1), {"never.json": "skip"})
     lab.call("test", "--filter", "nothing*", status=2)
     lab.call("test", "ok.json", "--shard", "2/2")
     lab.call("test", "ok.json", "-d", "no such card", status=3, says=lab.device["name"])

@@ -179,6 +179,16 @@ def test_access_out_of_range_is_harmless_and_validate_finds_it(lab):
     lab.refuses(WILD, "ddress", "--validate", status=4)
 
 
+def test_an_indirect_dispatch_beyond_the_limit_fails_in_any_turn(lab):
+    lab.needs_cpu()
+    most = lab.device["limits"]["maxComputeWorkGroupCount"][1]
+    turn = [{"write": "g", "data": [1, "k == 2 ? n : 1", 1]}, {"dispatch": {"indirect": "g"}}]
+    job = holding(count=1) | {"params": {"n": most}, "steps": [{"repeat": 5, "index": "k", "steps": turn}]}
+    job["buffers"]["g"] = {"count": 3}
+    lab.run(job)
+    lab.refuses(job, [f"{most + 1} workgroups", "maxComputeWorkGroupCount[1]"], "-s", "n=" + str(most + 1), status=3)
+
+
 def test_validate_never_leaves_a_shader_unchecked(lab):
     last = lab.device["limits"]["maxBoundDescriptorSets"] - 1
     job = adding_one(source=shader(block("v").replace("binding", f"set = {last}, binding"), "v[0] = 7;"))
