@@ -35,7 +35,6 @@ typedef struct {
 
 typedef enum { STEP_DISPATCH, STEP_COPY, STEP_WRITE, STEP_SWAP, STEP_REPEAT, STEP_EXPECT } StepKind;
 StepKind job_step_kind(const Json *step);
-extern const char *const source_keys[];
 
 const Json *job_parse(Arena *arena, const char *path);
 // Whether a JSON file is meant as a job at all.

@@ -108,7 +108,6 @@ bool leaf_store(Leaf leaf, Number value, uint8_t *place);
 // The quick way for plain numbers in bulk. Stores the one that the text starts with, and gives its length;
 // or gives 0, and leaves it to number_parse to say whether anything is wrong.
 size_t number_read_into(const char *text, size_t size, Leaf leaf, uint8_t *place);
-Integer leaf_lowest(Leaf leaf);
 Integer leaf_highest(Leaf leaf);
 // Numbers a type's values in order, so that neighbours differ by one; 0 and -0 are both 0.
 Integer leaf_ordinal(Leaf leaf, Number value);

@@ -74,10 +74,6 @@ void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, 
 
 // Appends a scalar as text does; an address as NAME.address + OFFSET if `addresses` holds it.
 void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json);
-// Has `print` format pieces of [0, count) on several threads, and writes them in order.
-void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_each,
-                     void (*print)(const void *, Text *, uint64_t first, uint64_t count),
-                     const void *context);
 
 Picture picture_decode(Arena *arena, FileFormat format, Blob file, const Blame *blame);
 // The size of the first whole PNG or binary PNM in a growing input, or 0.

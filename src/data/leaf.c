@@ -115,7 +115,7 @@ Integer leaf_highest(Leaf leaf) {
     return leaf.scalar == SCALAR_BOOL ? 1 : low_bits(leaf_bits(leaf) - scalar_is_signed(leaf.scalar));
 }
 
-Integer leaf_lowest(Leaf leaf) {
+static Integer leaf_lowest(Leaf leaf) {
     return scalar_is_signed(leaf.scalar) ? -leaf_highest(leaf) - 1 : 0;
 }
 

@@ -51,8 +51,9 @@ static void print_piece(void *context, uint64_t first, uint64_t count) {
     *shared = text;
 }
 
-void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_each,
-                     void (*print)(const void *, Text *, uint64_t, uint64_t), const void *context) {
+// Has `print` format pieces of [0, count) on several threads, and writes them in order.
+static void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_each,
+                            void (*print)(const void *, Text *, uint64_t, uint64_t), const void *context) {
     Pieces pieces = {.print = print, .context = context, .grain = ceil_div(PIECE_SCALARS, scalars_each)};
     for (uint64_t index = 0; index < MIN(PIECES_AT_ONCE, ceil_div(count, pieces.grain)); index++)
         pieces.texts[index] = text_new(arena);

@@ -68,7 +68,7 @@ static VkResult await_fence(const Work *work, const Batch *batch) {
     return result;
 }
 
-void batch_wait(Work *work, Batch *batch) {
+static void batch_wait(Work *work, Batch *batch) {
     Gpu *gpu = work->gpu;
     if (!batch->running)
         return;

@@ -1,6 +1,8 @@
 // The instance, and choosing a device.
 #include "internal.h"
 
+typedef LIST(VkPhysicalDevice) PhysicalDevices;
+
 static _Noreturn void fail_without_driver(void) {
     fail(STATUS_DEVICE, NOWHERE,
          "there is no Vulkan device; install your GPU's Vulkan driver or, to run without a GPU, Mesa's "
@@ -8,7 +10,7 @@ static _Noreturn void fail_without_driver(void) {
          "  Debian, Ubuntu, Fedora: mesa-vulkan-drivers\n  Arch: vulkan-swrast");
 }
 
-VkInstance create_instance(Arena *arena, Gpu *gpu) {
+static VkInstance create_instance(Arena *arena, Gpu *gpu) {
     VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                      .pApplicationName = "vkrun",
                                      .apiVersion = VK_MAKE_API_VERSION(0, 1, newest_minor(), 0)};
@@ -27,7 +29,7 @@ VkInstance create_instance(Arena *arena, Gpu *gpu) {
     return instance;
 }
 
-PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance) {
+static PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance) {
     uint32_t count = 256;
     VkPhysicalDevice *devices = NEW_ARRAY(arena, VkPhysicalDevice, count);
     VkResult result = vkEnumeratePhysicalDevices(instance, &count, devices);

@@ -108,7 +108,6 @@ struct Gpu {
     Map pipelines;
 };
 
-VkInstance create_instance(Arena *arena, Gpu *gpu);
 // Changes the environment, so it comes before any thread that reads it.
 void validation_prepare(Arena *arena);
 // Adds the layer to an instance that is about to be created, and then listens to it.
@@ -117,8 +116,6 @@ void validation_listen(Gpu *gpu);
 // Fails if the layer has found anything.
 void validation_check(Gpu *gpu, const char *where);
 
-typedef LIST(VkPhysicalDevice) PhysicalDevices;
-PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance);
 // Enough to choose by; then the rest; then the formats.
 DeviceInfo describe_identity(Arena *arena, VkPhysicalDevice physical, uint32_t index, Hash *driver);
 void describe_abilities(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info);
@@ -208,7 +205,6 @@ VkCommandBuffer batch_reserve(Work *work, double estimate_ns);
 // Space in the current batch's staging buffer, which may start another batch. Gives the offset.
 uint64_t batch_stage(Work *work, uint64_t size);
 void batch_submit(Work *work);
-void batch_wait(Work *work, Batch *batch);
 // Leaves the device idle and the batches empty, whatever state a failure left them in.
 void batch_abandon(void *argument);
 

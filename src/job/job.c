@@ -7,7 +7,7 @@ static const char *const dispatch_keys[] = {"shader",         "source",         
                                             "include_dirs",   "optimize",       "target",     "dispatch",
                                             "push_constants", "spec_constants", "local_size", "subgroup_size",
                                             "full_subgroups", "bind",           "name",       NULL};
-const char *const source_keys[] = {"data", "file", "fill", "random", NULL};
+static const char *const source_keys[] = {"data", "file", "fill", "random", NULL};
 static const char *const slot_keys[] = {"binding", "set", NULL};
 static const char *const result_keys[] = {"output", "expect", NULL};
 static const char *const buffer_keys[] = {"count", "bytes", "shape", "type", "format", NULL};

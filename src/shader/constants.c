@@ -48,6 +48,8 @@ typedef struct {
     int64_t s;
 } Operand;
 
+static Number constant_value(Evaluator *evaluator, uint32_t id);
+
 static Operand operand(Evaluator *evaluator, uint32_t id) {
     unsigned unused = 64 - 8U * leaf_of_id(evaluator->module->spirv, id).size;
     uint64_t bits = constant_value(evaluator, id).bits << unused;
@@ -133,7 +135,7 @@ static uint64_t operate(Evaluator *evaluator, Instruction in) {
     }
 }
 
-Number constant_value(Evaluator *evaluator, uint32_t id) {
+static Number constant_value(Evaluator *evaluator, uint32_t id) {
     const Spirv *spirv = evaluator->module->spirv;
     Instruction in = spirv_definition(spirv, id);
     if (opcode(in) != SpvOpSpecConstantOp)

@@ -82,7 +82,6 @@ typedef struct {
     bool specialised; // whether any answer has depended on a specialisation constant
 } Evaluator;
 Number constant_default(const Spirv *spirv, uint32_t id);
-Number constant_value(Evaluator *evaluator, uint32_t id);
 uint64_t array_length(Evaluator *evaluator, uint32_t length_id);
 _Noreturn PRINTF_LIKE(2) void refuse_module(const Evaluator *evaluator, const char *format, ...);
 const Type *block_type(Evaluator *evaluator, uint32_t id);
