@@ -111,7 +111,7 @@ typedef struct {
     LIST(uint32_t) capabilities;
     Strings spirv_extensions;
     Strings features; // and true-or-false properties, beyond what the capabilities tell
-    bool reads_group_count, has_loops, prints, follows_addresses;
+    bool reads_group_count, has_loops, prints, follows_addresses, has_variable_pointers;
     bool reads_without_format, writes_without_format;
     const struct Spirv *spirv;
 } Module;

@@ -51,11 +51,13 @@ static const char *describe(int signal_number) {
     case SIGALRM: return "the driver hung";
     case SIGSEGV:
     case SIGBUS:
-        return *blamed ? "the driver crashed on a bad memory access (a wild address, or shared memory out of "
-                         "range)"
-                       : "crashed on a bad memory access";
+        return *blamed ? "the driver crashed on a bad memory access" : "crashed on a bad memory access";
     default: return *blamed ? "the driver crashed" : "crashed";
     }
+}
+
+static bool is_shaders_fault(int signal_number) {
+    return (signal_number == SIGSEGV || signal_number == SIGBUS) && starts_with(blamed, "step ");
 }
 
 static void on_crash(int signal_number) {
@@ -65,7 +67,14 @@ static void on_crash(int signal_number) {
         pause();
     static char own_message[MESSAGE_SIZE];
     char *message = report_into ? report_into : own_message;
-    const char *parts[] = {"vkrun: error: ", describe(signal_number), *blamed ? " in " : "", blamed, "\n"};
+    const char *parts[] = {"vkrun: error: ",
+                           describe(signal_number),
+                           *blamed ? " in " : "",
+                           blamed,
+                           is_shaders_fault(signal_number)
+                               ? "; the usual causes are a wild address, and shared memory out of range"
+                               : "",
+                           "\n"};
     char *end = message;
     for (size_t index = 0; index < COUNT_OF(parts); index++)
         end = stpcpy(end, parts[index]);

@@ -204,15 +204,22 @@ static void add_guard(Draft *draft, Kernel *kernel) {
     *APPEND(planner->arena, kernel->slots) = (Slot){0, kernel->guard_binding, 1, DESCRIPTOR_STORAGE_BUFFER};
 }
 
+static void add_slot(Draft *draft, Kernel *kernel, const Binding *binding, uint32_t count) {
+    *APPEND(draft->planner->arena, kernel->slots) =
+        (Slot){binding->set, binding->binding, count, binding->kind};
+    kernel->sets = (uint32_t)MIN(MAX((uint64_t)binding->set + 1, kernel->sets), UINT32_MAX);
+}
+
 static void settle_layout(Draft *draft, Kernel *kernel) {
-    EACH (link, draft->links) {
-        const Binding *binding = link->primary;
-        if (!link->used)
-            continue;
-        *APPEND(draft->planner->arena, kernel->slots) =
-            (Slot){binding->set, binding->binding, descriptor_count(draft, link), binding->kind};
-        kernel->sets = (uint32_t)MIN(MAX((uint64_t)binding->set + 1, kernel->sets), UINT32_MAX);
-    }
+    EACH (link, draft->links)
+        if (link->used)
+            add_slot(draft, kernel, link->primary, descriptor_count(draft, link));
+    // With variable pointers, NVIDIA's compiler (580) looks up every storage buffer of the module in the
+    // layout, and crashes on one that is not there. These slots stay empty.
+    EACH (link, draft->links)
+        if (!link->used && draft->module->has_variable_pointers &&
+            link->primary->kind == DESCRIPTOR_STORAGE_BUFFER)
+            add_slot(draft, kernel, link->primary, 1);
     const Binding *push = draft->module->push;
     if (push && push->used)
         kernel->push_bytes = (uint32_t)MIN(

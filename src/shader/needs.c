@@ -57,6 +57,8 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
     case SpvOpCapability:
         *APPEND(arena, module->capabilities) = in[1];
         module->follows_addresses |= in[1] == SpvCapabilityPhysicalStorageBufferAddresses;
+        module->has_variable_pointers |=
+            in[1] == SpvCapabilityVariablePointers || in[1] == SpvCapabilityVariablePointersStorageBuffer;
         module->reads_without_format |= in[1] == SpvCapabilityStorageImageReadWithoutFormat;
         module->writes_without_format |= in[1] == SpvCapabilityStorageImageWriteWithoutFormat;
         break;
