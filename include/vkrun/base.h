@@ -228,8 +228,7 @@ const char *path_label(const char *path);
 
 // Where output goes. A regular file appears under its name only at sink_close.
 typedef struct Sink Sink;
-// Moves standard output to a private descriptor, because compilers, layers and drivers print to the usual
-// one.
+// Moves standard output to a private descriptor, as compilers, layers and drivers print to the usual one.
 void stdout_reserve(void);
 bool stdout_is_terminal(void);
 Sink *sink_open(Arena *arena, const char *path);

@@ -21,8 +21,7 @@ void github_annotation(Text *text, const Test *test);
 // Cases that ran come first, fastest first.
 void bench_table(Text *text, const char *device, const BenchCases *cases, bool with_bars);
 void bench_json(Text *text, const char *device, const BenchCases *cases);
-// Says which cases are slower than an earlier bench_json allows; true if any is. Refuses a case that it
-// lacks.
+// Names the cases that are slower than the baseline allows; true if any is. Refuses one that it lacks.
 bool bench_regressions(Text *text, const Json *baseline, const BenchCases *cases, double percent);
 
 void phase_table(Text *text, const Phases *phases);

@@ -80,8 +80,7 @@ static inline bool scalar_is_signed(Scalar scalar) {
 bool scalar_of(char kind, uint64_t size, Scalar *scalar);
 const char *scalar_name(Scalar scalar);
 
-// Reads a number, rounding it once if `target` is a float. Gives null, or the end of a sentence about the
-// text.
+// Reads a number, rounding it once if `target` is a float. Gives null, or the end of a sentence on it.
 const char *number_parse(const char *text, size_t size, Scalar target, Number *number);
 enum { NUMBER_TEXT_SIZE = 48 };
 // The fewest digits that read back as the same `scalar`; no terminator. Gives the length.

@@ -7,8 +7,7 @@
 typedef struct {
     const Invocation *invocation;
     ConsoleStyle style;
-    bool is_machine_read; // standard output holds JSON, TAP or XML, so what is for people goes to standard
-                          // error
+    bool is_machine_read; // of standard output; what is for people then goes to standard error
     bool annotates;
     Text *text;
     size_t reported;

@@ -1,5 +1,4 @@
-// Moving bytes: directly where the host shares the device's memory, else through the batches' staging
-// buffers.
+// Moving bytes: directly where the host shares the device's memory, else through staging buffers.
 #include "internal.h"
 
 // Up to this size, queueing a write behind running work beats waiting for that work.

@@ -1,5 +1,4 @@
-// Where a buffer's type comes from: its own `type`, a block, a reference, or a resource that it is paired
-// with.
+// Where a buffer's type comes from: its own `type`, a block, a reference, or its partner in a step.
 #include "planner.h"
 
 const Type *draft_block_type(Draft *draft, const Binding *binding) {

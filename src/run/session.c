@@ -54,8 +54,7 @@ static bool probe_for_cap(Session *session) {
     return outcome.status == STATUS_MISMATCH;
 }
 
-// No version number tells which drivers have the cap, so each CPU driver is tried once, and the answer
-// cached.
+// No version number tells which drivers have the cap, so each CPU driver is tried once.
 static bool caps_loops(void *context) {
     Session *session = context;
     if (session->loops != LOOPS_UNKNOWN || session_device(session)->type != DEVICE_CPU)

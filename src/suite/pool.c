@@ -136,8 +136,7 @@ static bool report_death(Worker *worker, Reply *reply) {
     return was_busy;
 }
 
-// Opening a GPU is slow and happens one process at a time, while a CPU driver leaves cores idle on small
-// jobs.
+// Opening a GPU is slow and happens one process at a time, while small jobs leave a CPU's cores idle.
 static void note_device(Pool *pool, const Frame *frame, const char *name) {
     if (pool->device)
         return;
