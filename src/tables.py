@@ -77,7 +77,7 @@ class Registry:
 
     def portable_extensions(self) -> Iterator[tuple[str, Element]]:
         for name, extension in self.extensions.items():
-            if extension.get("type") == "device" and not extension.get("platform"):
+            if extension.get("type") == "device" and not extension.get("platform") and not extension.get("provisional"):
                 yield name, extension
 
     def struct(self, name: str, minor: int, extension: str | None) -> Struct:

@@ -51,8 +51,9 @@ typedef struct {
 static Number constant_value(Evaluator *evaluator, uint32_t id);
 
 static Operand operand(Evaluator *evaluator, uint32_t id) {
+    uint64_t bits = constant_value(evaluator, id).bits;
     unsigned unused = 64 - 8U * leaf_of_id(evaluator->module->spirv, id).size;
-    uint64_t bits = constant_value(evaluator, id).bits << unused;
+    bits <<= unused;
     return (Operand){bits >> unused, (int64_t)bits >> unused};
 }
 
@@ -109,7 +110,8 @@ static uint64_t extract(Evaluator *evaluator, Instruction in) {
     uint32_t id = in[4];
     for (uint32_t word = 5; word < word_count(in); word++) {
         Instruction composite = spirv_definition(evaluator->module->spirv, id);
-        if ((opcode(composite) != SpvOpConstantComposite &&
+        if (!composite ||
+            (opcode(composite) != SpvOpConstantComposite &&
              opcode(composite) != SpvOpSpecConstantComposite) ||
             in[word] >= word_count(composite) - 3)
             refuse_module(evaluator, "a size is computed with whole vectors, which vkrun cannot follow; "
@@ -138,6 +140,9 @@ static uint64_t operate(Evaluator *evaluator, Instruction in) {
 static Number constant_value(Evaluator *evaluator, uint32_t id) {
     const Spirv *spirv = evaluator->module->spirv;
     Instruction in = spirv_definition(spirv, id);
+    // The validator lets any id stand in LocalSizeId and in the operations on constants.
+    if (!in || opcode(in) < SpvOpConstantTrue || opcode(in) > SpvOpSpecConstantOp)
+        refuse_module(evaluator, "a size is computed from %%%u, which is not a constant", (unsigned)id);
     if (opcode(in) != SpvOpSpecConstantOp)
         return specialised_value(evaluator, id);
     const Number *known = map_get(&evaluator->known, &id, sizeof id);

@@ -287,6 +287,17 @@ def test_assembly_in_the_style_of_older_versions(lab):
     lab.refuses(job, ["BufferBlock", "nor for Vulkan 1.1", "OpStore"])
 
 
+def test_a_size_that_is_no_constant(lab):
+    for size in ("%to_block", "%v", "%negated"):
+        code = OLD_STYLE.replace(
+            "OpExecutionMode %main LocalSize 1 1 1", f"OpExecutionModeId %main LocalSizeId {size} %seven %seven"
+        )
+        lab.save("s.spvasm", code.replace("%main = ", "%negated = OpSpecConstantOp %uint SNegate %v\n%main = "))
+        assert any(
+            cause in lab.call("reflect", "s.spvasm", status=2).message for cause in ("not a constant", "not valid")
+        )
+
+
 def test_an_image_and_a_sampler_on_one_binding(lab):
     declarations = "layout(binding = 1) uniform texture2D picture; layout(binding = 1) uniform sampler blend;"
     job = holding(count=1) | {
