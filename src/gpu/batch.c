@@ -87,6 +87,9 @@ static void batch_wait(Work *work, Batch *batch) {
              "the GPU's watchdog",
              blame(work, batch));
     check_result(gpu, result, "vkWaitForFences");
+    // Layer 1.4.309 reports from a thread of its own, which waiting for the fence does not wait for.
+    if (gpu->options.checks)
+        CHECK(gpu, vkQueueWaitIdle, gpu->queue);
     batch->running = false;
     crash_blame(NULL);
     work->finished_serial = batch->serial;

@@ -140,7 +140,7 @@ static uint64_t operate(Evaluator *evaluator, Instruction in) {
 static Number constant_value(Evaluator *evaluator, uint32_t id) {
     const Spirv *spirv = evaluator->module->spirv;
     Instruction in = spirv_definition(spirv, id);
-    // The validator lets any id stand in LocalSizeId and in the operations on constants.
+    // The validator does not check every operand of LocalSizeId, or of an operation on constants.
     if (!in || opcode(in) < SpvOpConstantTrue || opcode(in) > SpvOpSpecConstantOp)
         refuse_module(evaluator, "a size is computed from %%%u, which is not a constant", (unsigned)id);
     if (opcode(in) != SpvOpSpecConstantOp)

@@ -288,14 +288,10 @@ def test_assembly_in_the_style_of_older_versions(lab):
 
 
 def test_a_size_that_is_no_constant(lab):
-    for size in ("%to_block", "%v", "%negated"):
-        code = OLD_STYLE.replace(
-            "OpExecutionMode %main LocalSize 1 1 1", f"OpExecutionModeId %main LocalSizeId {size} %seven %seven"
-        )
-        lab.save("s.spvasm", code.replace("%main = ", "%negated = OpSpecConstantOp %uint SNegate %v\n%main = "))
-        assert any(
-            cause in lab.call("reflect", "s.spvasm", status=2).message for cause in ("not a constant", "not valid")
-        )
+    for size in ("%word_pointer", "%a"):
+        mode = f"OpExecutionModeId %clear LocalSizeId %one %one {size}"
+        lab.save("s.spvasm", TWO_ENTRIES.replace("OpExecutionMode %clear LocalSize 1 1 1", mode))
+        lab.call("reflect", "s.spvasm", "--entry", "clear", status=2, says="constant")
 
 
 def test_an_image_and_a_sampler_on_one_binding(lab):
