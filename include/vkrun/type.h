@@ -90,9 +90,9 @@ typedef struct {
 } NumberText;
 NumberText number_text(Number number, Scalar scalar);
 
-// How one scalar is stored.
+// How one scalar is stored. Aligned to a word, because copying it in pieces stalls the loops that pass it on.
 typedef struct {
-    uint8_t scalar; // a Scalar
+    _Alignas(uint64_t) uint8_t scalar; // a Scalar
     uint8_t size;
     uint8_t shift, bits;  // if `bits` is set, a field of a packed texel; as a float, it has no sign
     bool shared_exponent; // of E5B9G9R9

@@ -98,11 +98,12 @@ def text(rig):
         {
             "write": "vkrun text.json -i x=t.bin -o x=t.txt",
             "savetxt": lambda: np.savetxt(rig.folder / "n.txt", x, "%.9g"),
-            "read": "vkrun text.json -i x=t.txt -o x=back.bin",
+            "read": "vkrun text.json -i x=t.txt -o x=raw:/dev/null",
             "loadtxt": lambda: np.loadtxt(rig.folder / "t.txt", "f4"),
         },
-        1,
+        3,
     )
+    rig.output("vkrun text.json -i x=t.txt -o x=back.bin")
     assert (np.fromfile(rig.folder / "back.bin", "f4") == x).all()
     report("writing 10 million floats as text", times["write"], faster(times, "write", "savetxt"))
     report("reading them", times["read"], faster(times, "read", "loadtxt"))
