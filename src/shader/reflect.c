@@ -206,6 +206,9 @@ static void reflect_variable(Reflector *reflector, Instruction variable) {
         binding.length_id = opcode(type) == SpvOpTypeArray ? type[3] : 0;
         type = spirv_definition(spirv, type[2]);
     }
+    // HLSL allows a cbuffer with nothing in it.
+    if (!binding.used && opcode(type) == SpvOpTypeStruct && word_count(type) == 2)
+        return;
     bool is_supported = true;
     if (opcode(type) == SpvOpTypeStruct) {
         reflect_block(reflector, &binding, variable, type[1]);

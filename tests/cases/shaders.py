@@ -308,3 +308,12 @@ def test_what_replaces_text_stays_text(lab):
     job = holding(file="${day}-${n}.txt") | {"params": {"day": "today", "n": "1 + 1"}}
     lab.save("2027-1-4-6.txt", "5")
     equal(lab.values(job, "-s", "day=2027-1-4", "-s", "n=2*3"), {"v": [5]})
+
+
+def test_a_block_with_no_members_needs_nothing(lab):
+    code = OLD_STYLE.replace(
+        "%void =", "OpDecorate %Empty Block\nOpDecorate %e DescriptorSet 0\nOpDecorate %e Binding 1\n%void ="
+    )
+    empty = "%Empty = OpTypeStruct\n%to_empty = OpTypePointer Uniform %Empty\n%e = OpVariable %to_empty Uniform\n"
+    lab.save("s.spvasm", code.replace("%zero =", f"{empty}%zero ="))
+    equal(lab.values({"shader": "s.spvasm", "dispatch": 1, "buffers": {"v": {"binding": 0}}}), {"v": 7})
