@@ -162,6 +162,10 @@ typedef struct {
 } Span;
 #define NOWHERE ((Span){NULL, 0})
 
+static inline Span span_in(const Source *source, const char *place) {
+    return (Span){source, (size_t)(place - source->text)};
+}
+
 enum { MESSAGE_SIZE = 8192, FILE_NAME_SIZE = 1024 };
 
 typedef struct {
@@ -291,7 +295,8 @@ void progress_clear(void);
 // A crash becomes a message and STATUS_RUN; an interruption removes the unfinished file.
 void signals_install(void);
 // What a crash would be blamed on from now on; null for nothing. The text is copied.
-void crash_blame(const char *activity);
+// `advice` is a lasting text, or null, that ends the message if the crash is a bad memory access.
+void crash_blame(const char *activity, const char *advice);
 // Sends the crash message to this memory, of MESSAGE_SIZE bytes, instead of standard error.
 void crash_report_into(char *message);
 // Ends the process like a crash unless called again within so many seconds; 0 disarms.

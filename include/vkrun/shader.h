@@ -82,6 +82,10 @@ typedef struct {
     char texel_kind; // i, u or f
 } Binding;
 
+static inline bool binding_shares_slot(const Binding *a, const Binding *b) {
+    return a->set == b->set && a->binding == b->binding;
+}
+
 typedef struct {
     const char *name; // may be null
     uint32_t id;

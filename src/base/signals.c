@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 static char blamed[MESSAGE_SIZE / 2];
+static const char *volatile memory_advice;
 static char *report_into;
 
-void crash_blame(const char *activity) {
+void crash_blame(const char *activity, const char *advice) {
+    memory_advice = advice;
     snprintf(blamed, sizeof blamed, "%s", activity ? activity : "");
 }
 
@@ -46,18 +48,14 @@ void end_process(Arena *arena, bool must_free, Status status) {
     _exit((int)status);
 }
 
-static const char *describe(int signal_number) {
-    switch (signal_number) {
-    case SIGALRM: return "the driver hung";
-    case SIGSEGV:
-    case SIGBUS:
-        return *blamed ? "the driver crashed on a bad memory access" : "crashed on a bad memory access";
-    default: return *blamed ? "the driver crashed" : "crashed";
-    }
+static bool is_bad_access(int signal_number) {
+    return signal_number == SIGSEGV || signal_number == SIGBUS;
 }
 
-static bool is_shaders_fault(int signal_number) {
-    return (signal_number == SIGSEGV || signal_number == SIGBUS) && starts_with(blamed, "step ");
+static const char *describe(int signal_number) {
+    if (signal_number == SIGALRM)
+        return "the driver hung";
+    return *blamed ? "the driver crashed" : "crashed";
 }
 
 static void on_crash(int signal_number) {
@@ -67,13 +65,13 @@ static void on_crash(int signal_number) {
         pause();
     static char own_message[MESSAGE_SIZE];
     char *message = report_into ? report_into : own_message;
+    const char *advice = is_bad_access(signal_number) ? memory_advice : NULL;
     const char *parts[] = {"vkrun: error: ",
                            describe(signal_number),
+                           is_bad_access(signal_number) ? " on a bad memory access" : "",
                            *blamed ? " in " : "",
                            blamed,
-                           is_shaders_fault(signal_number)
-                               ? "; the usual causes are a wild address, and shared memory out of range"
-                               : "",
+                           advice ? advice : "",
                            "\n"};
     char *end = message;
     for (size_t index = 0; index < COUNT_OF(parts); index++)

@@ -11,15 +11,14 @@ static void evaluate_choice(const Formula *node, const uint64_t *indices, size_t
     Number conditions[FORMULA_LANES] = {0};
     evaluate_lanes(node->operands[0], indices, count, conditions);
     for (int outcome = 1; outcome <= 2; outcome++) {
-        uint64_t chosen[FORMULA_LANES];
-        uint8_t lanes[FORMULA_LANES];
+        uint64_t chosen[FORMULA_LANES] = {0};
+        uint8_t lanes[FORMULA_LANES] = {0};
         Number results[FORMULA_LANES] = {0};
         size_t taken = 0;
         for (size_t lane = 0; lane < count; lane++) {
-            if (number_is_true(conditions[lane]) != (outcome == 1))
-                continue;
             chosen[taken] = indices[lane];
-            lanes[taken++] = (uint8_t)lane;
+            lanes[taken] = (uint8_t)lane;
+            taken += number_is_true(conditions[lane]) == (outcome == 1);
         }
         evaluate_lanes(node->operands[outcome], chosen, taken, results);
         for (size_t index = 0; index < taken; index++)

@@ -139,7 +139,7 @@ static Shape nesting(const Json *list, const Type *element) {
 }
 
 static bool takes_nesting(const Form *form) {
-    return form->type->role == ROLE_ARRAY && (form->is_image || form->shape.rank > 1);
+    return form->type->role == ROLE_ARRAY && form_is_shaped(form);
 }
 
 void data_store(const Receiver *receiver, const Json *data) {

@@ -8,7 +8,7 @@ const Type *form_shown_type(Arena *arena, const Form *form) {
 }
 
 bool form_is_picture(const Form *form) {
-    return type_holds_pixels(form->type) && (form->is_image || form->shape.rank > 1);
+    return type_holds_pixels(form->type) && form_is_shaped(form);
 }
 
 void output_check(const Form *form, Location destination) {

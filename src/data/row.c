@@ -98,9 +98,9 @@ static bool is_one_of(Field field, const char *const *words) {
     return false;
 }
 
-// The digits that East Asian keyboards type.
-static bool has_full_width_digit(Field field) {
-    for (size_t index = 0; index + 2 < field.size; index++)
+// The digits that East Asian keyboards type have three bytes each, and so may a sign before them.
+static bool starts_with_full_width_digit(Field field) {
+    for (size_t index = 0; index <= 3 && index + 2 < field.size; index++)
         if (memcmp(field.text + index, "\xEF\xBC", 2) == 0 && (uint8_t)(field.text[index + 2] - 0x90) < 10)
             return true;
     return false;
@@ -116,8 +116,8 @@ static bool is_value(Field field) {
         start++;
     return (start < field.size && is_digit(field.text[start])) || (field.size && *field.text == '#') ||
            (field.size == 1 && *field.text == '-') ||
-           (start == field.size && has_full_width_digit((Field){field.text, MIN(field.size, 6), false})) ||
-           is_one_of(field, stand_ins) || !number_parse(field.text, field.size, SCALAR_F64, &ignored);
+           (start == field.size && starts_with_full_width_digit(field)) || is_one_of(field, stand_ins) ||
+           !number_parse(field.text, field.size, SCALAR_F64, &ignored);
 }
 
 // "Results for 2027" is a title. "x,2,3" is not, nor is "1O", and neither may vanish.

@@ -51,10 +51,6 @@ static uint64_t scalar_named(const Matcher *matcher, Field field) {
     return found ? *found : UNUSED_COLUMN;
 }
 
-static Span span_of(const Matcher *matcher, const char *place) {
-    return (Span){matcher->header.source, (size_t)(place - matcher->header.source->text)};
-}
-
 static _Noreturn void refuse_missing(const Matcher *matcher, const bool *taken, Field stranger) {
     Suggestion suggestion = {
         .word = arena_copy(matcher->arena, stranger.text ? stranger.text : "", stranger.size)};
@@ -65,11 +61,11 @@ static _Noreturn void refuse_missing(const Matcher *matcher, const bool *taken, 
             missing = missing ? missing : wanted_name(matcher, scalar);
         }
     if (stranger.size)
-        refuse(span_of(matcher, stranger.text),
+        refuse(span_in(matcher->header.source, stranger.text),
                "there is no column for \"%s\", and the column \"%s\" is no member of %s%s", missing,
                suggestion.word, type_text(matcher->arena, matcher->element),
                suggestion.best ? suggestion_phrase(&suggestion) : "");
-    refuse(span_of(matcher, matcher->header.row.at), "there is no column for \"%s\"", missing);
+    refuse(span_in(matcher->header.source, matcher->header.row.at), "there is no column for \"%s\"", missing);
 }
 
 bool header_spans_columns(Header header) {
@@ -79,8 +75,7 @@ bool header_spans_columns(Header header) {
 // Other columns are passed over only where a real header has named all that are needed. A title may
 // happen to hold their names, and a shape takes every column.
 static bool may_have_strangers(const Matcher *matcher) {
-    bool is_shaped = matcher->form->is_image || matcher->form->shape.rank > 1;
-    return matcher->header.is_csv && !row_is_comment(matcher->header.row) && !is_shaped;
+    return matcher->header.is_csv && !row_is_comment(matcher->header.row) && !form_is_shaped(matcher->form);
 }
 
 // A heading that names any member of a struct must name them all. One that names none is a title, unless it
@@ -103,7 +98,7 @@ ColumnOrder header_order(Arena *arena, Header header, const Form *form, const Ty
             continue;
         }
         if (taken[scalar])
-            refuse(span_of(&matcher, field.text), "the column \"%s\" is given twice",
+            refuse(span_in(header.source, field.text), "the column \"%s\" is given twice",
                    wanted_name(&matcher, scalar));
         taken[scalar] = true;
         matched++;
@@ -114,7 +109,7 @@ ColumnOrder header_order(Arena *arena, Header header, const Form *form, const Ty
     if (element->has_struct && !row_is_comment(header.row) &&
         (header_spans_columns(header) || (matched && header.is_csv))) {
         if (matched == element->scalars)
-            refuse(span_of(&matcher, stranger.text),
+            refuse(span_in(header.source, stranger.text),
                    "this column is no member of %s; only CSV may have others", type_text(arena, element));
         refuse_missing(&matcher, taken, stranger);
     }

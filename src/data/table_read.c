@@ -53,10 +53,6 @@ TableReader *table_open(Arena *arena, FileFormat format, const Form *form, bool 
     return reader;
 }
 
-static Span span_of(const TableReader *reader, const char *place) {
-    return (Span){reader->piece, (size_t)(place - reader->piece->text)};
-}
-
 // Memory comes zeroed and in whole rows, so that padding and packed channels need no care.
 static void make_room(TableReader *reader, uint64_t index) {
     const Type *tail = type_tail(reader->rows);
@@ -115,8 +111,9 @@ static Number parse_field(TableReader *reader, Field field, Scalar target) {
     else if (!problem && !reader->has_decimal_point)
         reader->has_decimal_point = memchr(field.text, '.', field.size) != NULL;
     if (reader->has_decimal_point && reader->has_decimal_comma)
-        refuse(span_of(reader, field.text), "the file has both decimal points and decimal commas, so one of "
-                                            "them may mark thousands; use one kind");
+        refuse(span_in(reader->piece, field.text),
+               "the file has both decimal points and decimal commas, so one of "
+               "them may mark thousands; use one kind");
     if (!problem)
         return value;
     if (is_word(field, "true") || is_word(field, "false"))
@@ -124,8 +121,8 @@ static Number parse_field(TableReader *reader, Field field, Scalar target) {
     if (is_binary(field))
         refuse_binary(reader);
     if (field.size == 0)
-        refuse(span_of(reader, field.text), "a value is missing here");
-    refuse(span_of(reader, field.text), "\"%.*s\" %s%s", (int)MIN(field.size, 60), field.text, problem,
+        refuse(span_in(reader->piece, field.text), "a value is missing here");
+    refuse(span_in(reader->piece, field.text), "\"%.*s\" %s%s", (int)MIN(field.size, 60), field.text, problem,
            reader->is_csv && memchr(field.text, ' ', field.size)
                ? "; for numbers separated by spaces, put text: before the file's name"
                : "");
@@ -138,7 +135,7 @@ static void store_field(TableReader *reader, Field field, uint64_t index) {
     Number value = parse_field(reader, field, place.leaf.scalar);
     if (!leaf_store(place.leaf, value, (uint8_t *)reader->bytes->data + place.offset))
         refuse_misfit(reader->rows, index, arena_copy(reader->arena, field.text, field.size),
-                      &(Blame){.name = reader->form->name, .span = span_of(reader, field.text)});
+                      &(Blame){.name = reader->form->name, .span = span_in(reader->piece, field.text)});
 }
 
 // In 1,05 and 1,000 the comma is no separator: nobody writes the number 5 as 05.
@@ -146,17 +143,17 @@ static void check_separator(const TableReader *reader, const Row *row, Field fie
     const char *text = field.text;
     if (field.size > 1 && text[0] == '0' && is_digit(text[1]) && text > row->at + 1 && text[-1] == ',' &&
         is_digit(text[-2]) && *row->at != '0')
-        refuse(span_of(reader, text - 1), "this comma may be a decimal comma or mark thousands; write plain "
-                                          "numbers with decimal points, or separate them with semicolons");
+        refuse(span_in(reader->piece, text - 1),
+               "this comma may be a decimal comma or mark thousands; write plain "
+               "numbers with decimal points, or separate them with semicolons");
 }
 
 static void check_columns(const TableReader *reader, Row row) {
     uint64_t each = reader->row->scalars;
-    bool shaped = reader->form->shape.rank > 1 || reader->form->is_image;
     bool several_allowed = reader->form->type->role == ROLE_ARRAY && !reader->row->has_struct &&
-                           (shaped || (each == 1 && !reader->has_header));
+                           (form_is_shaped(reader->form) || (each == 1 && !reader->has_header));
     if (reader->columns != each && !(several_allowed && reader->columns % each == 0))
-        refuse(span_of(reader, row.at),
+        refuse(span_in(reader->piece, row.at),
                "this row has %" PRIu64 " values, but a row is one %s of \"%s\", which has %" PRIu64
                "; to read the numbers as they come, put text: before the file's name",
                reader->columns, type_text(reader->arena, reader->row), reader->form->name, each);
@@ -203,8 +200,9 @@ static void read_row(TableReader *reader, Row row) {
         reader->paired = NULL;
     if (row.delimiter == LOOSE && !reader->sized && scalar_is_float(reader->row->leaf.scalar) &&
         row_hints_at_decimal_commas(row))
-        refuse(span_of(reader, row.at), "these commas may be decimal commas or separators; write decimal "
-                                        "points, or separate the numbers with semicolons");
+        refuse(span_in(reader->piece, row.at),
+               "these commas may be decimal commas or separators; write decimal "
+               "points, or separate the numbers with semicolons");
     uint64_t wanted = is_leading ? 0 : row_length(reader);
     uint64_t count = 0;
     Row rest = row;
@@ -217,7 +215,7 @@ static void read_row(TableReader *reader, Row row) {
     while (scalar_of_column(reader, count) == UNUSED_COLUMN)
         count++;
     if (wanted && count != wanted)
-        refuse(span_of(reader, row.at), "this row has %" PRIu64 " values, but %s %" PRIu64, count,
+        refuse(span_in(reader->piece, row.at), "this row has %" PRIu64 " values, but %s %" PRIu64, count,
                reader->order.count ? "the header has" : "the others have", wanted);
     end_row(reader, count);
 }
@@ -244,7 +242,7 @@ static bool is_preamble(TableReader *reader, Row *row) {
     }
     if (reader->doubtful.at)
         refuse(
-            span_of(reader, reader->doubtful.at),
+            span_in(reader->piece, reader->doubtful.at),
             "this may be a heading, or a value that is missing or no plain number; start a heading with #");
     reader->delimiter = row->delimiter;
     reader->started = true;
@@ -253,10 +251,11 @@ static bool is_preamble(TableReader *reader, Row *row) {
 
 static void check_ambiguities(const TableReader *reader) {
     if (reader->grouped && !reader->has_decimal_comma)
-        refuse(span_of(reader, reader->grouped), "this comma may be a decimal comma or mark thousands; write "
-                                                 "the number with a decimal point, or without separators");
+        refuse(span_in(reader->piece, reader->grouped),
+               "this comma may be a decimal comma or mark thousands; write "
+               "the number with a decimal point, or without separators");
     if (reader->paired)
-        refuse(span_of(reader, reader->paired),
+        refuse(span_in(reader->piece, reader->paired),
                "each row may be one number with a decimal comma, or two numbers; write decimal points, or "
                "give \"%s\" a \"shape\"",
                reader->form->name);

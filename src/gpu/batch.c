@@ -91,7 +91,7 @@ static void batch_wait(Work *work, Batch *batch) {
     if (gpu->options.checks)
         CHECK(gpu, vkQueueWaitIdle, gpu->queue);
     batch->running = false;
-    crash_blame(NULL);
+    crash_blame(NULL, NULL);
     work->finished_serial = batch->serial;
     work->steps_done += batch->step_count;
     if (gpu->finding_count)
@@ -147,7 +147,9 @@ void batch_submit(Work *work) {
     if (gpu->finding_count)
         validation_check(gpu, blame(work, batch));
     CHECK(gpu, vkResetFences, gpu->device, 1, &batch->fence);
-    crash_blame(blame(work, batch));
+    crash_blame(blame(work, batch),
+                batch->step_count ? "; the usual causes are a wild address, and shared memory out of range"
+                                  : NULL);
     batch->submitted_ns = clock_ns();
     // The validation layer waits for the device inside the submission, out of the timeout's reach.
     hang_alarm(gpu->options.checks ? (unsigned)MIN(ceil(work->program.plan->timeout), INT32_MAX) : 0);
@@ -226,6 +228,6 @@ void batch_abandon(void *argument) {
         gpu->lost = batch->running && await_fence(work, batch) != VK_SUCCESS;
         batch->running = batch->recording = false;
     }
-    crash_blame(NULL);
+    crash_blame(NULL, NULL);
     gpu->finding_count = gpu->findings->size = 0;
 }

@@ -133,12 +133,13 @@ static void build_all(Work *work, Arena *scratch, Orders *all) {
     double timeout = work->program.plan->timeout;
     crash_blame(
         arena_printf(scratch, "compiling %s",
-                     all->orders.count == 1 ? all->orders.items->kernel->module->name : "the shaders"));
+                     all->orders.count == 1 ? all->orders.items->kernel->module->name : "the shaders"),
+        NULL);
     hang_alarm(
         timeout > 0 ? (unsigned)MIN(MAX(timeout, LEAST_PATIENCE) * (double)all->orders.count, INT32_MAX) : 0);
     parallel_for(all->orders.count, 1, build, all);
     hang_alarm(0);
-    crash_blame(NULL);
+    crash_blame(NULL, NULL);
     EACH (order, all->orders)
         if (order->result == VK_SUCCESS)
             OWN(gpu->pipeline_arena, gpu, PIPELINE, order->pipeline->handle);

@@ -192,34 +192,35 @@ static uint32_t descriptor_count(Draft *draft, const Link *link) {
     return (uint32_t)wanted;
 }
 
+static void add_slot(Draft *draft, Kernel *kernel, Slot slot) {
+    *APPEND(draft->planner->arena, kernel->slots) = slot;
+    kernel->sets = (uint32_t)MIN(MAX((uint64_t)slot.set + 1, kernel->sets), UINT32_MAX);
+}
+
+static Slot slot_of(const Binding *binding, uint32_t count) {
+    return (Slot){binding->set, binding->binding, count, binding->kind};
+}
+
 static void add_guard(Draft *draft, Kernel *kernel) {
-    Planner *planner = draft->planner;
-    const DeviceSource *source = &planner->request->device;
+    const DeviceSource *source = &draft->planner->request->device;
     if (!draft->module->has_loops || !source->caps_loops || !source->caps_loops(source->context))
         return;
     kernel->guarded = true;
-    kernel->sets = MAX(kernel->sets, 1);
     EACH (binding, draft->module->bindings)
         kernel->guard_binding += binding->set == 0 && binding->binding == kernel->guard_binding;
-    *APPEND(planner->arena, kernel->slots) = (Slot){0, kernel->guard_binding, 1, DESCRIPTOR_STORAGE_BUFFER};
-}
-
-static void add_slot(Draft *draft, Kernel *kernel, const Binding *binding, uint32_t count) {
-    *APPEND(draft->planner->arena, kernel->slots) =
-        (Slot){binding->set, binding->binding, count, binding->kind};
-    kernel->sets = (uint32_t)MIN(MAX((uint64_t)binding->set + 1, kernel->sets), UINT32_MAX);
+    add_slot(draft, kernel, (Slot){0, kernel->guard_binding, 1, DESCRIPTOR_STORAGE_BUFFER});
 }
 
 static void settle_layout(Draft *draft, Kernel *kernel) {
     EACH (link, draft->links)
         if (link->used)
-            add_slot(draft, kernel, link->primary, descriptor_count(draft, link));
+            add_slot(draft, kernel, slot_of(link->primary, descriptor_count(draft, link)));
     // With variable pointers, NVIDIA's compiler (580) looks up every storage buffer of the module in the
     // layout, and crashes on one that is not there. These slots stay empty.
     EACH (link, draft->links)
         if (!link->used && draft->module->has_variable_pointers &&
             link->primary->kind == DESCRIPTOR_STORAGE_BUFFER)
-            add_slot(draft, kernel, link->primary, 1);
+            add_slot(draft, kernel, slot_of(link->primary, 1));
     const Binding *push = draft->module->push;
     if (push && push->used)
         kernel->push_bytes = (uint32_t)MIN(

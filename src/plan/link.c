@@ -236,9 +236,8 @@ static void note_uses(Draft *draft, Link *link) {
 static Link link_at(const Draft *draft, const Binding *first) {
     const Module *module = draft->module;
     Link link = {.first = first, .primary = first};
-    for (const Binding *next = first; next < module->bindings.items + module->bindings.count &&
-                                      next->set == first->set && next->binding == first->binding;
-         next++) {
+    for (const Binding *next = first;
+         next < module->bindings.items + module->bindings.count && binding_shares_slot(first, next); next++) {
         link.count++;
         if (next->used && link.used && next->kind != link.primary->kind)
             refuse(draft->shader_span,

@@ -192,12 +192,8 @@ static void add_binding(Starter *starter, const Binding *binding, bool has_rival
     text_add(starter->bind, binding->is_array ? "],\n" : ",\n");
 }
 
-static bool same_slot(const Binding *binding, const Binding *other) {
-    return other && other->set == binding->set && other->binding == binding->binding;
-}
-
 static bool takes_resource(const Binding *binding, const Binding *last_that_did) {
-    return binding->used && !same_slot(binding, last_that_did);
+    return binding->used && !(last_that_did && binding_shares_slot(binding, last_that_did));
 }
 
 static bool is_open_buffer(const Binding *binding) {
@@ -231,10 +227,8 @@ static void add_bindings(Starter *starter) {
     EACH (binding, starter->module->bindings) {
         if (!takes_resource(binding, last))
             continue;
-        const Binding *next = binding + 1 < starter->module->bindings.items + starter->module->bindings.count
-                                  ? binding + 1
-                                  : NULL;
-        add_binding(starter, binding, same_slot(binding, next));
+        bool has_next = binding + 1 < starter->module->bindings.items + starter->module->bindings.count;
+        add_binding(starter, binding, has_next && binding_shares_slot(binding, binding + 1));
         last = binding;
     }
 }

@@ -36,10 +36,10 @@ static Span at_token(Span line, const char *line_end, const Message *message) {
     for (const char *at = start;
          length && (at = memmem(at, (size_t)(line_end - at), message->text + 1, length)); at++)
         if (at == start || !is_word_character(at[-1]) || !is_word_character(*at))
-            return (Span){line.source, (size_t)(at - line.source->text)};
+            return span_in(line.source, at);
     while (start < line_end && is_space(*start))
         start++;
-    return (Span){line.source, (size_t)(start - line.source->text)};
+    return span_in(line.source, start);
 }
 
 static Span span_in_file(const Source *source, const Message *message) {
@@ -50,7 +50,7 @@ static Span span_in_file(const Source *source, const Message *message) {
         start = newline + 1;
         newline = memchr(start, '\n', (size_t)(end - start));
     }
-    return at_token((Span){source, (size_t)(start - source->text)}, newline ? newline : end, message);
+    return at_token(span_in(source, start), newline ? newline : end, message);
 }
 
 // Inline source lies in the job as strings, in which a line ends with the two characters \n.
@@ -63,7 +63,7 @@ static Span span_in_job(const Json *source, const Message *message) {
             if (*c != '"' && !starts_with(c, "\\n"))
                 continue;
             if (line++ == message->line)
-                return at_token((Span){span.source, (size_t)(start - span.source->text)}, c, message);
+                return at_token(span_in(span.source, start), c, message);
             if (*c == '"')
                 break;
             start = c + 2;

@@ -87,22 +87,27 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
     }
 }
 
-// glslang 12 may take an open array of references for one of descriptors, and ask for a feature that
-// lavapipe 22.3 lacks. A capability may be declared twice, so Shader can stand in its place.
-static void drop_needless_capability(const Module *module, const uint32_t *code, size_t words) {
-    EACH (variable, module->spirv->globals)
-        if (opcode(spirv_definition(module->spirv, spirv_pointee(module->spirv, (*variable)[2]))) ==
-            SpvOpTypeRuntimeArray)
-            return;
-    EACH_INSTRUCTION (in, code, words)
-        if (opcode(in) == SpvOpCapability && in[1] == SpvCapabilityRuntimeDescriptorArray)
-            ((uint32_t *)in)[1] = SpvCapabilityShader;
+static bool has_open_descriptor_array(const Spirv *spirv) {
+    EACH (variable, spirv->globals)
+        if (opcode(spirv_definition(spirv, spirv_pointee(spirv, (*variable)[2]))) == SpvOpTypeRuntimeArray)
+            return true;
+    return false;
+}
+
+// Capabilities come first in a module. One may be declared twice, so Shader can stand in for any.
+static void drop_capability(const uint32_t *code, SpvCapability capability) {
+    for (uint32_t *in = (uint32_t *)code + HEADER_WORDS; opcode(in) == SpvOpCapability; in += word_count(in))
+        in[1] = in[1] == capability ? SpvCapabilityShader : in[1];
 }
 
 void reflect_needs(Arena *arena, Module *module) {
     const Spirv *spirv = module->spirv;
-    drop_needless_capability(module, spirv->code, spirv->words);
-    drop_needless_capability(module, module->code, module->words);
+    // glslang 12 may take an open array of references for one of descriptors, and ask for a feature that
+    // lavapipe 22.3 lacks.
+    if (!has_open_descriptor_array(spirv)) {
+        drop_capability(spirv->code, SpvCapabilityRuntimeDescriptorArray);
+        drop_capability(module->code, SpvCapabilityRuntimeDescriptorArray);
+    }
     module->vulkan_minor = spirv_vulkan_minor(spirv->code);
     EACH_INSTRUCTION (in, spirv->code, spirv->words)
         need_for_instruction(arena, module, in);

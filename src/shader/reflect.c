@@ -241,8 +241,7 @@ static int by_slot(const void *first, const void *second) {
 
 static bool can_combine(const Binding *image, const Binding *sampler) {
     return image->kind == DESCRIPTOR_SAMPLED_IMAGE && sampler->kind == DESCRIPTOR_SAMPLER && image->used &&
-           sampler->used && image->set == sampler->set && image->binding == sampler->binding &&
-           image->is_array == sampler->is_array;
+           sampler->used && binding_shares_slot(image, sampler) && image->is_array == sampler->is_array;
 }
 
 // An image and a sampler on one binding, as HLSL compilers put them, take one combined descriptor.

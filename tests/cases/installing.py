@@ -8,7 +8,7 @@ SAXPY = '{"y": [12, 24, 36, 48]}\n'
 
 def make(lab, goals):
     # Under make test, the outer make's flags would reach this one.
-    lab.shell(f"env -u MAKEFLAGS -u MFLAGS make -s -C '{ROOT}' BUILD='{lab.setup.build}'  {goals}")
+    lab.shell(f"env -u MAKEFLAGS -u MFLAGS make -s -C '{ROOT}' BUILD='{lab.setup.build}' {goals}")
 
 
 def run_installed(lab, prefix):

@@ -42,9 +42,9 @@ def test_the_man_pages_are_clean(lab):
     equal(lab.shell(f"mandoc -T lint '{ROOT}'/man/* 2>&1"), "")
 
 
-def literals(*patterns, word=r"[a-z_$]+"):
+def literals(*patterns):
     sources = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
-    return set(re.findall(f'"({word})"', sources))
+    return set(re.findall(r'"([a-z_$]+)"', sources))
 
 
 def test_help_fits_a_screen_and_the_manual_has_all_of_it(lab):
@@ -67,7 +67,8 @@ def test_the_manual_has_every_key_and_function(lab):
 def places():
     """For each object in the schema, a job that has one, and that object."""
     job = adding_one({"data": [1], "expect": {"data": [2]}}, samplers={"s": {}}, images={"m": {}})
-    yield from ((job, owner, name) for owner, name in [(job, ""), (job["buffers"]["v"], "buffer")])
+    yield job, job, ""
+    yield job, job["buffers"]["v"], "buffer"
     yield job, job["buffers"]["v"]["expect"], "expectation"
     yield job, job["samplers"]["s"], "sampler"
     yield job, job["images"]["m"], "image"
