@@ -1,8 +1,9 @@
 // What a device can do, as plain data: from a driver, or from a profile of a device that is elsewhere.
 #pragma once
 
-#include "vkrun/data.h"
+#include "vkrun/expr.h"
 #include "vkrun/shader.h"
+#include "vkrun/texel.h"
 
 // In the order in which they are preferred.
 typedef enum { DEVICE_DISCRETE, DEVICE_INTEGRATED, DEVICE_VIRTUAL, DEVICE_CPU, DEVICE_OTHER } DeviceType;

@@ -1,7 +1,7 @@
 // JSON with comments and trailing commas, as a tree that keeps each value's place and exact digits.
 #pragma once
 
-#include "vkrun/base.h"
+#include "vkrun/failure.h"
 
 enum { JSON_MAX_DEPTH = 256 };
 

@@ -1,7 +1,9 @@
 // A job matched to its shaders and checked against a device: all that running it takes.
 #pragma once
 
+#include "vkrun/compare.h"
 #include "vkrun/device.h"
+#include "vkrun/formats.h"
 #include "vkrun/job.h"
 
 enum { PLAN_MAX_STEPS = 200000, MAX_MIP_LEVELS = 32 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vkrun/suite.h"
+#include "vkrun/timing.h"
 
 // For people: a line for each test, the details of each that went wrong, and a closing line.
 typedef struct {

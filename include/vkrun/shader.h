@@ -1,6 +1,7 @@
 // From a shader's text or SPIR-V to a Module: valid code, and all that a job needs to know about it.
 #pragma once
 
+#include "vkrun/file.h"
 #include "vkrun/json.h"
 #include "vkrun/type.h"
 

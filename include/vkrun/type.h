@@ -2,7 +2,7 @@
 // Scalars are counted in the order in which a job writes them, whatever their order in memory.
 #pragma once
 
-#include "vkrun/base.h"
+#include "vkrun/failure.h"
 
 #include <string.h>
 

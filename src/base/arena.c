@@ -1,4 +1,5 @@
-#include "vkrun/base.h"
+#include "vkrun/failure.h"
+#include "vkrun/platform.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // One file an entry: the value, then a hash of value and key. Entries are spread over folders that are
 // each kept under a share of the limit, so that no write has to look at the whole cache.
-#include "vkrun/base.h"
+#include "vkrun/cache.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "vkrun/base.h"
+#include "vkrun/failure.h"
 
 #include <setjmp.h>
 #include <stdio.h>

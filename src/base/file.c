@@ -1,5 +1,7 @@
 // Reading files, pipes and standard input.
-#include "vkrun/base.h"
+#include "vkrun/file.h"
+#include "vkrun/platform.h"
+#include "vkrun/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "vkrun/base.h"
+#include "vkrun/arena.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL

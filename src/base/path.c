@@ -1,4 +1,4 @@
-#include "vkrun/base.h"
+#include "vkrun/file.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // The clock, and the record of what took how long that -v and --trace show.
-#include "vkrun/base.h"
+#include "vkrun/timing.h"
 
 #include <pthread.h>
 #include <time.h>

@@ -1,5 +1,6 @@
 // Every call that only Linux has.
-#include "vkrun/base.h"
+#include "vkrun/platform.h"
+#include "vkrun/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-#include "vkrun/base.h"
+#include "vkrun/text.h"
+#include "vkrun/timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-#include "vkrun/base.h"
+#include "vkrun/signals.h"
+#include "vkrun/file.h"
 
 #include <signal.h>
 #include <stdatomic.h>

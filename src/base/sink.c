@@ -1,5 +1,8 @@
 // Writing: standard output, pipes and devices directly; regular files whole or not at all.
-#include "vkrun/base.h"
+#include "vkrun/file.h"
+#include "vkrun/platform.h"
+#include "vkrun/signals.h"
+#include "vkrun/timing.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "vkrun/base.h"
+#include "vkrun/failure.h"
 
 #include <ctype.h>
 #include <stdio.h>

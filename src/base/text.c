@@ -1,4 +1,6 @@
-#include "vkrun/base.h"
+#include "vkrun/text.h"
+#include "vkrun/failure.h"
+#include "vkrun/platform.h"
 
 #include <stdio.h>
 #include <stdlib.h>

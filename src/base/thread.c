@@ -1,4 +1,5 @@
-#include "vkrun/base.h"
+#include "vkrun/thread.h"
+#include "vkrun/platform.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,4 +1,6 @@
 #include "cli.h"
+#include "vkrun/cache.h"
+#include "vkrun/signals.h"
 
 #include <stdio.h>
 

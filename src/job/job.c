@@ -1,5 +1,6 @@
 // The keys that a job may have, and where.
 #include "vkrun/job.h"
+#include "vkrun/file.h"
 
 static const char *const job_keys[] = {"buffers",  "images", "samplers", "steps",       "params",  "matrix",
                                        "requires", "xfail",  "timeout",  "description", "$schema", NULL};

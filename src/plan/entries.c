@@ -1,5 +1,6 @@
 // The names that a job declares, and where their values come from.
 #include "planner.h"
+#include "vkrun/platform.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
 // An expectation: which part of a resource is compared, with what, and by which rule.
 #include "planner.h"
+#include "vkrun/platform.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // Users' text in reports that are read line by line.
 #pragma once
 
-#include "vkrun/base.h"
+#include "vkrun/text.h"
 
 // Appends up to `size` bytes on one line, with nothing in them that a terminal or a CI runner would obey.
 void add_plain(Text *text, const char *string, size_t size);

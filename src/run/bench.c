@@ -1,5 +1,6 @@
 // Timing a job's steps with device timestamps.
 #include "execution.h"
+#include "vkrun/timing.h"
 
 #include <stdlib.h>
 

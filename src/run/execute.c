@@ -1,4 +1,5 @@
 #include "execution.h"
+#include "vkrun/timing.h"
 
 void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure) {
     if (failure->line && (!outcome->file || failure->status > outcome->status)) {

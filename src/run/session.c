@@ -1,4 +1,5 @@
 #include "execution.h"
+#include "vkrun/cache.h"
 
 // More turns than the cap of lavapipe 22.3 allows, in a loop that no compiler can see through.
 static const char probe_job[] =

@@ -1,6 +1,8 @@
 // --stream. One thread reads records, this one runs them, and a third writes the results, so that none of
 // the three waits while it has work. A record passes through all three in one of a few slots.
 #include "execution.h"
+#include "vkrun/thread.h"
+#include "vkrun/timing.h"
 
 #include <inttypes.h>
 #include <pthread.h>

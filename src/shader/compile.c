@@ -1,5 +1,6 @@
 // GLSL and HLSL to SPIR-V, with shaderc.
 #include "spirv.h"
+#include "vkrun/platform.h"
 
 #include <shaderc/shaderc.h>
 

@@ -1,5 +1,8 @@
 // Finds a request's module in memory or on disk, or has it made.
 #include "spirv.h"
+#include "vkrun/cache.h"
+#include "vkrun/platform.h"
+#include "vkrun/timing.h"
 
 enum { MOST_KEPT = 512 };
 

@@ -1,5 +1,6 @@
 // vkrun batch: one answer for each line of standard input, in order, as soon as it is known.
 #include "pool.h"
+#include "vkrun/signals.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,8 @@
 // The supervisor's side of the workers.
 #include "pool.h"
+#include "vkrun/platform.h"
+#include "vkrun/signals.h"
+#include "vkrun/timing.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,5 +1,7 @@
 // Running tests: in the worker, one test with its repeats; in the supervisor, all of them in order.
 #include "pool.h"
+#include "vkrun/signals.h"
+#include "vkrun/timing.h"
 
 #include <inttypes.h>
 

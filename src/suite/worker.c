@@ -1,5 +1,8 @@
 // A worker's life: answer requests until the supervisor closes the socket, or the device is lost.
 #include "pool.h"
+#include "vkrun/platform.h"
+#include "vkrun/signals.h"
+#include "vkrun/timing.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,4 +1,5 @@
 #include "unit.h"
+#include "vkrun/failure.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 #include "unit.h"
-#include "vkrun/data.h"
+#include "vkrun/formats.h"
 
 typedef struct {
     uint8_t flag;

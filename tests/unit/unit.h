@@ -1,7 +1,7 @@
 // Tests that need no driver. Each TEST registers itself; main prints one line for each.
 #pragma once
 
-#include "vkrun/base.h"
+#include "vkrun/arena.h"
 
 void register_test(const char *name, void (*body)(Arena *));
 #define TEST(name)                                                                                           \

@@ -1,0 +1,30 @@
+// Comparing results with expected values. A comparison only reads, so threads may share what it refers to.
+#pragma once
+
+#include "vkrun/file.h"
+#include "vkrun/layout.h"
+
+typedef struct {
+    double atol, rtol;
+    uint64_t ulp, allow;
+    bool has_tolerance; // any of atol, rtol and ulp was given
+    bool bits;
+    bool has_min, has_max, has_rmse, has_psnr;
+    Number min, max;
+    double rmse, psnr;
+} Rule;
+
+typedef struct {
+    const Type *type;
+    const uint8_t *got;
+    const uint8_t *expected;   // null where there are only bounds
+    const Blob *expected_file; // if `expected` is that; else null
+    const uint8_t *given;      // null, or a byte for each scalar that says whether to compare it
+    const Rule *rule;
+    const Form *form; // the whole resource, for paths
+    uint64_t first;   // the index there of the first scalar compared
+    const char *got_label, *expected_label;
+} Comparison;
+
+// True if the rule holds. Otherwise appends a headline and lines of detail to `report`.
+bool compare(Arena *scratch, const Comparison *comparison, Text *report);

@@ -1,0 +1,57 @@
+// Failures. `fail` leaves for the nearest `attempt` of its own thread; arenas do the cleaning up.
+#pragma once
+
+#include "vkrun/text.h"
+
+typedef enum {
+    STATUS_OK = 0,
+    STATUS_MISMATCH = 1,
+    STATUS_INPUT = 2,
+    STATUS_DEVICE = 3,
+    STATUS_RUN = 4,
+    STATUS_SKIP = 77,
+} Status;
+
+typedef struct {
+    const char *name, *text;
+    size_t size;
+    size_t lines_before; // where the text is a later piece of a stream
+} Source;
+
+typedef struct {
+    const Source *source; // null for what came from the command line
+    size_t offset;
+} Span;
+#define NOWHERE ((Span){NULL, 0})
+
+static inline Span span_in(const Source *source, const char *place) {
+    return (Span){source, (size_t)(place - source->text)};
+}
+
+enum { MESSAGE_SIZE = 8192, FILE_NAME_SIZE = 1024 };
+
+typedef struct {
+    Status status;
+    size_t line; // 0 where the failure has no place
+    char file[FILE_NAME_SIZE];
+    char message[MESSAGE_SIZE]; // whole, with place, excerpt and final newline
+} Failure;
+
+PRINTF_LIKE(4) void failure_set(Failure *failure, Status status, Span span, const char *format, ...);
+PRINTF_LIKE(2) void failure_note(Failure *failure, const char *format, ...);
+_Noreturn void fail_again(const Failure *failure);
+_Noreturn PRINTF_LIKE(3) void fail(Status status, Span span, const char *format, ...);
+#define refuse(span, ...) fail(STATUS_INPUT, span, __VA_ARGS__)
+// Runs `body`; false, with `failure` filled in, if it failed.
+bool attempt(void (*body)(void *), void *context, Failure *failure);
+
+// Collects candidates for a misspelt word.
+typedef struct {
+    const char *word, *best;
+    size_t distance, offered;
+    char listed[200], phrase[300];
+} Suggestion;
+void suggest(Suggestion *suggestion, const char *candidate);
+// The end of a sentence: `; did you mean "x"?`, else the few candidates that there are, else nothing.
+const char *suggestion_phrase(Suggestion *suggestion);
+const char *suggestion_among(Suggestion *suggestion, const char *const *words);

@@ -1,0 +1,121 @@
+// A resource's values on their way in and out: sources, file formats and destinations.
+#pragma once
+
+#include "vkrun/expr.h"
+#include "vkrun/file.h"
+#include "vkrun/layout.h"
+#include "vkrun/texel.h"
+
+// ---- Files
+
+typedef enum {
+    FORMAT_UNKNOWN,
+    FORMAT_RAW,
+    FORMAT_NPY,
+    FORMAT_JSON,
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_TSV,
+    FORMAT_PNG,
+    FORMAT_HDR,
+    FORMAT_JPEG,
+    FORMAT_BMP,
+    FORMAT_TGA,
+    FORMAT_PNM
+} FileFormat;
+
+typedef struct {
+    FileFormat format;
+    const char *path; // null for none
+    Span span;
+} Location;
+// Splits [FORMAT:]PATH. A relative path is taken from `folder`.
+Location source_location(Arena *arena, const char *text, const char *folder, Span span);
+// Settles the format of a location that is to be written, or refuses it.
+Location destination_of(Location location);
+const char *format_name(FileFormat format);
+bool format_is_picture(FileFormat format);
+
+// ---- Sources
+
+typedef struct {
+    uint64_t width, height, channels;
+    Scalar scalar; // U8, U16 or F32
+    double white;  // the value of full intensity
+    const uint8_t *pixels;
+} Picture;
+enum { PICTURE_MAX_SIDE = 65535, PICTURE_MAX_PIXELS = 1 << 28 };
+
+typedef enum {
+    FEED_ZERO,
+    FEED_DATA,
+    FEED_FILL,
+    FEED_RANDOM,
+    FEED_RAW,
+    FEED_NPY,
+    FEED_TABLE,
+    FEED_PICTURE
+} FeedKind;
+
+// Where values come from.
+typedef struct {
+    FeedKind kind;
+    Span span;
+    const Json *json;  // of data, fill and random
+    const char *label; // the file, for messages
+    FileFormat format;
+    Blob blob;
+    const Type *layout; // of the values in `blob`, once known
+    Picture picture;
+    Shape shape; // as the source tells it, perhaps with the axes of one element; rank 0 if it does not
+} Feed;
+
+// Reads as much of a file as can be read without knowing who receives it.
+Feed feed_of_file(Arena *arena, Location location, Blob content, const char *resource);
+// Prepares the feed for `form`, whose tail may have any length, and says whether it tells that length.
+// `sized` says that the job has given the size itself.
+bool feed_measure(Arena *arena, Feed *feed, const Form *form, bool sized, uint64_t *count);
+// The axes that a measured source gives to the elements.
+Shape feed_element_shape(const Feed *feed, const Type *element);
+// Refuses a measured source whose axes contradict the form's.
+void feed_check_shape(Arena *arena, const Feed *feed, const Form *form);
+// The source's bytes, if they are what the resource must hold; else null.
+const Blob *feed_bytes(const Feed *feed, const Form *form);
+// Writes into zeroed memory. `given`, if not null, has a byte for each scalar, and those that get a value are
+// set.
+void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes,
+                uint8_t *given);
+// Whether feed_store may leave scalars without a value.
+bool feed_may_omit(const Feed *feed, const Type *type);
+// Only sets `given`, and evaluates nothing.
+void feed_mark_given(Arena *scratch, const Feed *feed, const Form *form, uint8_t *given);
+// Calls `found` with each string that stands where the type has an address.
+void find_references(const Type *type, const Json *value,
+                     void (*found)(void *, const Json *, const Type *target), void *context);
+
+// Cuts standard input into records as it arrives.
+typedef struct RecordReader RecordReader;
+RecordReader *records_open(Arena *arena, Location location, const Form *record);
+// Fills `bytes` with up to one record; gives the number of elements, or 0 at the end.
+uint64_t records_next(RecordReader *reader, uint8_t *bytes);
+
+// ---- Destinations
+
+// Appends a scalar as text does; an address as NAME.address + OFFSET if `addresses` holds it.
+void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json);
+// Refuses a format that cannot hold the form.
+void output_check(const Form *form, Location destination);
+// `continues` says that the sink already holds earlier records.
+void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+                  bool continues);
+// If the format holds the resource's bytes unchanged, writes what comes before them and gives their number;
+// else 0.
+uint64_t output_begin_bytes(Arena *scratch, Sink *sink, FileFormat format, const Form *form);
+// One JSON value, with no newline.
+void output_json_value(Arena *scratch, Sink *sink, const Form *form, const uint8_t *bytes);
+void output_file(Arena *scratch, Location destination, const Form *form, const uint8_t *bytes);
+// Whether PNG can show the form.
+bool form_is_picture(const Form *form);
+// A PNG that is black where two pictures agree and brighter the more they differ.
+void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a,
+                       const uint8_t *b);

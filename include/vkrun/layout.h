@@ -1,0 +1,30 @@
+// How a resource's values are arranged. Threads may share a layout, which nothing changes once it is planned.
+#pragma once
+
+#include "vkrun/type.h"
+
+typedef struct {
+    const char *name;
+    uint64_t address, bytes;
+} AddressRange;
+typedef LIST(AddressRange) AddressBook;
+// Null for an address in no buffer.
+const AddressRange *address_range(const AddressBook *addresses, uint64_t address);
+
+typedef struct {
+    const char *name;
+    const Type *type;
+    uint64_t bytes;
+    Shape shape;   // of the elements, where they are more than a flat list
+    bool is_image; // then `type` is a flat array of texels
+    const AddressBook *addresses;
+    uint64_t first_element; // where this is a window on a longer array, from which `i` goes on counting
+} Form;
+
+// Whether its elements have more axes than those of a flat list.
+static inline bool form_is_shaped(const Form *form) {
+    return form->is_image || form->shape.rank > 1;
+}
+
+// The type as JSON and reports show it: an image has its axes.
+const Type *form_shown_type(Arena *arena, const Form *form);

@@ -1,0 +1,16 @@
+// What only Linux offers. Any thread may call these.
+#pragma once
+
+#include "vkrun/arena.h"
+
+unsigned platform_cores(void);
+uint64_t platform_memory_bytes(void);
+void platform_prefer_huge_pages(void *memory, size_t size);
+// Has about so many bytes of small allocations that are to come served from huge pages.
+void platform_prepare_heap(size_t size);
+void platform_end_with_parent(void);
+void platform_widen_pipe(int fd);
+// A path under which this process can read `content`; nothing is left on disk.
+const char *platform_memory_file(Arena *arena, const char *content);
+// Changes whenever this program, or a loaded library whose path holds one of `parts`, is replaced.
+Hash platform_code_identity(const char *const *parts);

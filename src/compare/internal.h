@@ -1,0 +1,31 @@
+// What comparing finds, for the report to put into words.
+#pragma once
+
+#include "vkrun/compare.h"
+
+enum { EXAMPLES = 5 };
+
+typedef struct {
+    uint64_t index;
+    Number got, expected;
+    double distance; // infinite where only one side is finite
+    bool out_of_bounds;
+} Example;
+
+typedef struct {
+    uint64_t compared, failed, out_of_bounds;
+    uint64_t not_finite; // mismatches with a NaN or an infinity, which no tolerance passes
+    Example first[EXAMPLES], worst;
+    // Each of these would pass every finite mismatch, with the rest of the rule unchanged.
+    double atol, rtol;
+    uint64_t ulp;
+    double squared_error;
+} Findings;
+
+typedef struct {
+    double rmse, psnr;
+    bool holds;
+} Overall;
+
+void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings,
+                       const Overall *overall, Text *report);

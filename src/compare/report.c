@@ -1,0 +1,100 @@
+// Says how a comparison failed: how many values, where, by how much, and what would have passed.
+#include "internal.h"
+#include "vkrun/formats.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// To three digits, and never down: a tolerance that is suggested has to pass. One that is the result of
+// arithmetic needs a margin, because the rule's own arithmetic may round the other way.
+static NumberText suggested(double value, bool is_exact) {
+    double least = is_exact ? value : value * (1 + 1e-12);
+    char digits[NUMBER_TEXT_SIZE];
+    snprintf(digits, sizeof digits, "%.3g", value);
+    if (strtod(digits, NULL) < least)
+        snprintf(digits, sizeof digits, "%.3g", strtod(digits, NULL) + pow(10, floor(log10(value)) - 2));
+    return number_text(number_real(fmax(strtod(digits, NULL), least)), SCALAR_F64);
+}
+
+static void add_value(const Comparison *comparison, Leaf leaf, Number value, Text *report) {
+    print_scalar(report, leaf, value, comparison->form->addresses, false);
+    uint64_t stored = 0;
+    if (comparison->rule->bits && !leaf.bits && leaf_store(leaf, value, (uint8_t *)&stored))
+        text_printf(report, " (0x%0*" PRIx64 ")", 2 * leaf.size, stored);
+}
+
+static void add_example(Arena *scratch, const Comparison *comparison, const char *lead,
+                        const Example *example, Text *report) {
+    const Rule *rule = comparison->rule;
+    Leaf leaf = type_place(comparison->type, example->index).leaf;
+    text_printf(report, "  %s%s", lead, comparison->form->name);
+    type_path(report, form_shown_type(scratch, comparison->form), comparison->first + example->index);
+    text_printf(report, ": %s ", comparison->got_label);
+    add_value(comparison, leaf, example->got, report);
+    if (example->out_of_bounds) {
+        bool is_low = rule->has_min && (!rule->has_max || number_compare(example->got, rule->max) <= 0);
+        text_printf(report, ", but the %s is %s\n", is_low ? "min" : "max",
+                    number_text(is_low ? rule->min : rule->max, SCALAR_F64).text);
+        return;
+    }
+    text_printf(report, ", %s ", comparison->expected_label);
+    add_value(comparison, leaf, example->expected, report);
+    if (example->distance > 0 && isfinite(example->distance))
+        text_printf(report, " (off by %.3g)", example->distance);
+    text_char(report, '\n');
+}
+
+static void add_advice(const Comparison *comparison, const Findings *findings, Text *report) {
+    if (findings->not_finite) {
+        text_printf(report,
+                    "  no tolerance would pass: in %" PRIu64
+                    " of them, a NaN or an infinity meets something else\n",
+                    findings->not_finite);
+        return;
+    }
+    if (findings->out_of_bounds || comparison->rule->bits ||
+        type_place(comparison->type, findings->worst.index).leaf.scalar == SCALAR_ADDRESS)
+        return;
+    text_printf(report, "  would pass with \"atol\": %s",
+                suggested(findings->atol, comparison->rule->rtol == 0).text);
+    if (isfinite(findings->rtol))
+        text_printf(report, ", \"rtol\": %s", suggested(findings->rtol, false).text);
+    text_printf(report, " or \"ulp\": %" PRIu64 "\n", findings->ulp);
+}
+
+static void add_headline(const Comparison *comparison, const Findings *findings, const Overall *overall,
+                         Text *report) {
+    const Rule *rule = comparison->rule;
+    const char *name = comparison->form->name;
+    if (findings->failed > rule->allow) {
+        bool only_bounds = findings->out_of_bounds == findings->failed;
+        const char *verbs[2][2] = {{"differ", "differs"}, {"are out of bounds", "is out of bounds"}};
+        text_printf(report, "%" PRIu64 " of %" PRIu64 " values of \"%s\" %s", findings->failed,
+                    findings->compared, name, verbs[only_bounds][findings->failed == 1]);
+        if (rule->allow)
+            text_printf(report, ", and only %" PRIu64 " may", rule->allow);
+    } else if (rule->has_rmse && overall->rmse > rule->rmse) {
+        text_printf(report, "\"%s\" is off by an rmse of %s, above the bound of %g", name,
+                    suggested(overall->rmse, true).text, rule->rmse);
+    } else {
+        text_printf(report, "\"%s\" has a psnr of %.2f dB, below the bound of %g", name,
+                    floor(overall->psnr * 100) / 100, rule->psnr);
+    }
+    text_char(report, '\n');
+}
+
+void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings,
+                       const Overall *overall, Text *report) {
+    add_headline(comparison, findings, overall, report);
+    uint64_t shown = MIN(findings->failed, EXAMPLES);
+    for (uint64_t index = 0; index < shown; index++)
+        add_example(scratch, comparison, "", &findings->first[index], report);
+    if (findings->failed > shown)
+        text_printf(report, "  and %" PRIu64 " more\n", findings->failed - shown);
+    if (findings->failed != 1 && findings->worst.distance > 0)
+        add_example(scratch, comparison, "worst: ", &findings->worst, report);
+    if (findings->failed > comparison->rule->allow)
+        add_advice(comparison, findings, report);
+}

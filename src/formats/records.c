@@ -1,0 +1,246 @@
+// Standard input as a stream of records, in any format that can be read before it ends.
+#include "internal.h"
+#include "vkrun/platform.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define READ_SIZE (256 * KIB)
+// Enough to see any signature that cannot be mistaken for the start of a short line of text.
+enum { SIGNATURE_SIZE = 6 };
+
+struct RecordReader {
+    Arena *arena, *scratch;
+    Location location;
+    Blame blame;
+    const Form *record;
+    Form open; // the record's form with any number of elements
+    uint64_t stride, record_count;
+    Text *input;    // read, and not yet decoded
+    Text *elements; // decoded, and not yet given out
+    bool ended;
+
+    TableReader *table;
+    size_t lines_before;
+    JsonSplitter splitter;
+    const Type *npy_row; // of the array that is being read
+    uint64_t npy_rows_left, npy_row_size;
+    Arena *npy_arena;
+};
+
+RecordReader *records_open(Arena *arena, Location location, const Form *record) {
+    RecordReader *reader = NEW(arena, RecordReader);
+    *reader = (RecordReader){.arena = arena,
+                             .scratch = arena_new(arena),
+                             .npy_arena = arena_new(arena),
+                             .location = location,
+                             .blame = {"<stdin>", record->name, location.span},
+                             .record = record,
+                             .open = *record,
+                             .input = text_new(arena),
+                             .elements = text_new(arena)};
+    bool is_array =
+        record->type->role == ROLE_ARRAY && !record->type->offset && record->bytes == record->type->size;
+    reader->stride = is_array ? record->type->stride : record->bytes;
+    reader->record_count = is_array ? record->type->count : 1;
+    reader->open.type =
+        type_runtime_array(arena, is_array ? record->type->element : record->type, reader->stride);
+    platform_widen_pipe(STDIN_FILENO);
+    return reader;
+}
+
+static void read_more(RecordReader *reader) {
+    size_t got = read_some(STDIN_FILENO, text_reserve(reader->input, READ_SIZE), READ_SIZE);
+    reader->input->size += got;
+    reader->ended = got == 0;
+}
+
+static Blob pending(const RecordReader *reader) {
+    return (Blob){.data = (const uint8_t *)reader->input->data, .size = reader->input->size};
+}
+
+static _Noreturn void refuse_part(const RecordReader *reader, const char *what) {
+    refuse(reader->blame.span, "the input ends inside %s of \"%s\"", what, reader->record->name);
+}
+
+static uint8_t *add_elements(RecordReader *reader, uint64_t count) {
+    size_t size = count * reader->stride;
+    uint8_t *room = memset(text_reserve(reader->elements, size), 0, size);
+    reader->elements->size += size;
+    return room;
+}
+
+static uint64_t elements_ready(const RecordReader *reader) {
+    return reader->table ? table_scalars(reader->table) / reader->open.type->element->scalars
+                         : reader->elements->size / reader->stride;
+}
+
+// The end of the last whole row. Plain numbers need no whole row, so that one endless line can be streamed.
+static size_t table_piece_size(const RecordReader *reader) {
+    const char *text = reader->input->data;
+    size_t size = reader->input->size;
+    while (!reader->ended && size && text[size - 1] != '\n' && text[size - 1] != '\r')
+        size--;
+    if (size == 0 && reader->location.format == FORMAT_TEXT && reader->input->size > READ_SIZE)
+        for (size = reader->input->size; size && text[size - 1] != ' ' && text[size - 1] != ',';)
+            size--;
+    return size;
+}
+
+static void decode_table(RecordReader *reader) {
+    if (!reader->table)
+        reader->table =
+            table_open(reader->arena, reader->location.format, &reader->open, false, reader->elements);
+    size_t size = table_piece_size(reader);
+    Source piece = *source_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
+    piece.lines_before = reader->lines_before;
+    table_read(reader->table, &piece);
+    if (reader->ended && table_scalars(reader->table) % reader->open.type->element->scalars)
+        refuse_part(reader, "an element");
+    if (!table_has_rows(reader->table) && !reader->ended)
+        return;
+    for (size_t index = 0; index < size; index++)
+        reader->lines_before += reader->input->data[index] == '\n';
+    text_drop_front(reader->input, size);
+}
+
+// Takes a whole JSON value or picture from the front of the input.
+static void decode_file(RecordReader *reader, size_t size) {
+    Arena *scratch = reader->scratch;
+    Feed feed =
+        feed_of_file(scratch, reader->location, blob_slice(pending(reader), 0, size), reader->record->name);
+    // A value of a type that is no array is one whole record.
+    bool is_whole = reader->open.type->element == reader->record->type;
+    Form form = is_whole ? *reader->record : reader->open;
+    uint64_t count = 1;
+    if (feed_measure(scratch, &feed, &form, false, &count) && !is_whole)
+        form.type = type_with_count(scratch, form.type, count);
+    form.bytes = type_extent(form.type);
+    if (form.is_image)
+        feed_check_shape(scratch, &feed, &form);
+    feed_store(scratch, &feed, &form, NULL, add_elements(reader, is_whole ? 1 : count), NULL);
+    text_drop_front(reader->input, size);
+}
+
+static bool only_space_left(const RecordReader *reader) {
+    for (size_t index = 0; index < reader->input->size; index++)
+        if (!is_space(reader->input->data[index]))
+            return false;
+    return true;
+}
+
+static bool decode_next_file(RecordReader *reader) {
+    size_t size = 0;
+    if (reader->location.format != FORMAT_JSON)
+        size = picture_file_size(reader->location.format, pending(reader), &reader->blame);
+    else if (json_split(&reader->splitter, reader->input->data, reader->input->size))
+        size = reader->splitter.position;
+    if (size == 0 && reader->ended && !only_space_left(reader))
+        refuse_part(reader, reader->location.format == FORMAT_JSON ? "a JSON value" : "a picture");
+    if (size) {
+        decode_file(reader, size);
+        reader->splitter = (JsonSplitter){0};
+    }
+    return size != 0;
+}
+
+// An array is taken apart along its first axis, a few elements at a time.
+static void begin_npy_array(RecordReader *reader, size_t header_size) {
+    arena_reset(reader->npy_arena);
+    Arena *arena = reader->npy_arena;
+    Shape shape = {0};
+    const Type *layout =
+        npy_layout(arena, blob_slice(pending(reader), 0, header_size), &shape, &reader->blame);
+    uint64_t size = layout->size;
+    layout = npy_match(arena, layout, &reader->open, &reader->blame);
+    uint64_t each = reader->open.type->element->scalars;
+    count_of_scalars(&reader->open, layout->scalars, &reader->blame);
+    uint64_t rows = 1;
+    if (layout->role == ROLE_ARRAY && layout->count * layout->stride == size) {
+        uint64_t together = layout->element->scalars % each ? each : 1;
+        rows = layout->count % together ? 1 : layout->count / together;
+        layout = type_with_count(arena, layout, layout->count / rows);
+    }
+    reader->npy_row = layout;
+    reader->npy_rows_left = rows;
+    reader->npy_row_size = size / rows;
+    text_drop_front(reader->input, header_size);
+}
+
+static bool decode_npy(RecordReader *reader) {
+    Blob input = pending(reader);
+    size_t header_size = !reader->npy_rows_left && input.size ? npy_header_size(input, &reader->blame) : 0;
+    if (header_size && header_size <= input.size) {
+        begin_npy_array(reader, header_size);
+        return true;
+    }
+    uint64_t rows = reader->npy_rows_left ? MIN(reader->npy_rows_left, input.size / reader->npy_row_size) : 0;
+    if (rows == 0 && reader->ended && (input.size || reader->npy_rows_left))
+        refuse_part(reader, "an npy array");
+    if (rows == 0)
+        return false;
+    const Type *from = type_list(reader->scratch, ROLE_ARRAY, reader->npy_row, rows, reader->npy_row_size);
+    const Type *to = type_with_count(reader->scratch, reader->open.type,
+                                     from->scalars / reader->open.type->element->scalars);
+    values_convert(to, add_elements(reader, to->count), from, input.data, &reader->blame);
+    reader->npy_rows_left -= rows;
+    text_drop_front(reader->input, rows * reader->npy_row_size);
+    return true;
+}
+
+static void recognise(RecordReader *reader) {
+    Text *input = reader->input;
+    while (!reader->ended && (only_space_left(reader) ||
+                              (input->size < SIGNATURE_SIZE && !memchr(input->data, '\n', input->size))))
+        read_more(reader);
+    reader->location.format = format_recognise(pending(reader));
+}
+
+// False if nothing more can be decoded until more is read.
+static bool decode(RecordReader *reader) {
+    arena_reset(reader->scratch);
+    FileFormat format = reader->location.format;
+    if (format > FORMAT_PNG && format != FORMAT_PNM)
+        refuse(reader->blame.span, "a stream of pictures is png, pnm or raw, not %s", format_name(format));
+    if (format == FORMAT_NPY)
+        return decode_npy(reader);
+    if (format == FORMAT_JSON || format_is_picture(format))
+        return decode_next_file(reader);
+    decode_table(reader);
+    return false;
+}
+
+static uint64_t next_decoded(RecordReader *reader, uint8_t *bytes) {
+    while (elements_ready(reader) < reader->record_count) {
+        if (decode(reader) || elements_ready(reader) >= reader->record_count)
+            continue;
+        if (reader->ended)
+            break;
+        read_more(reader);
+    }
+    uint64_t count = MIN(elements_ready(reader), reader->record_count);
+    if (count)
+        memcpy(bytes, reader->elements->data, count * reader->stride);
+    text_drop_front(reader->elements, count * reader->stride);
+    if (reader->table)
+        table_drop(reader->table, count * reader->open.type->element->scalars);
+    return count;
+}
+
+uint64_t records_next(RecordReader *reader, uint8_t *bytes) {
+    if (!reader->location.format)
+        recognise(reader);
+    uint64_t count = 0;
+    if (reader->location.format != FORMAT_RAW) {
+        count = next_decoded(reader, bytes);
+    } else if (!reader->ended) {
+        size_t size = read_fully(STDIN_FILENO, bytes, reader->record_count * reader->stride);
+        if (size % reader->stride)
+            refuse_part(reader, "an element");
+        count = size / reader->stride;
+        reader->ended = count < reader->record_count;
+    }
+    if (count && count < reader->record_count && reader->record->is_image)
+        refuse_part(reader, "a picture");
+    return count == reader->record_count ? type_count(reader->record->type) : count;
+}
