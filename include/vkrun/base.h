@@ -8,8 +8,15 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+// Each argument is evaluated once. The counter keeps the names of nested uses apart.
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+#define PICK(a, order, b, counter) PICK_AS(a, order, b, counter)
+#define PICK_AS(a, order, b, counter)                                                                        \
+    __extension__({                                                                                          \
+        __typeof__(1 ? (a) : (b)) left##counter = (a), right##counter = (b);                                 \
+        left##counter order right##counter ? left##counter : right##counter;                                 \
+    })
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)

@@ -21,8 +21,8 @@ typedef struct {
     const Blob *expected_file; // if `expected` is that; else null
     const uint8_t *given;      // null, or a byte for each scalar that says whether to compare it
     const Rule *rule;
-    const Form *form; // the whole resource, for paths
-    uint64_t first;   // the index there of the first scalar compared
+    const Layout *layout; // the whole resource, for paths
+    uint64_t first;       // the index there of the first scalar compared
     const char *got_label, *expected_label;
 } Comparison;
 

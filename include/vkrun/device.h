@@ -11,16 +11,16 @@ extern const char *const device_type_names[];
 
 // What a device can do with a texel format.
 typedef enum {
-    FORMAT_SAMPLED,
-    FORMAT_LINEAR,
-    FORMAT_STORAGE,
-    FORMAT_READ_UNQUALIFIED,
-    FORMAT_WRITE_UNQUALIFIED,
-    FORMAT_TRANSFER,
-    FORMAT_UNIFORM_TEXELS,
-    FORMAT_STORAGE_TEXELS,
-    FORMAT_USES,
-} FormatUse;
+    USAGE_SAMPLED,
+    USAGE_LINEAR,
+    USAGE_STORAGE,
+    USAGE_READ_WITHOUT_FORMAT,
+    USAGE_WRITE_WITHOUT_FORMAT,
+    USAGE_TRANSFER,
+    USAGE_UNIFORM_TEXELS,
+    USAGE_STORAGE_TEXELS,
+    FORMAT_USAGES,
+} FormatUsage;
 extern const char *const format_use_names[];
 
 // A feature, a limit or another property, under its Vulkan name.
@@ -51,7 +51,7 @@ typedef struct {
     LIST(QueueFamily) queues;
     Properties limits, features;
     Strings extensions;
-    uint8_t *format_uses; // a bit for each FormatUse, by position in texel_formats; null until asked for
+    uint8_t *format_uses; // a bit for each FormatUsage, by position in texel_formats; null until asked for
     Map by_name;          // set by device_index_names
 } DeviceInfo;
 typedef LIST(DeviceInfo) DeviceInfos;
@@ -63,7 +63,7 @@ const Property *device_property(const DeviceInfo *device, const char *name);
 uint64_t device_limit(const DeviceInfo *device, const char *name, size_t axis);
 bool device_has(const DeviceInfo *device, const char *feature);
 bool device_has_extension(const DeviceInfo *device, const char *extension);
-bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUse use);
+bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUsage use);
 // The most device-local memory in one heap, or 0 if that is not known.
 uint64_t device_memory(const DeviceInfo *device);
 

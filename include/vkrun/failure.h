@@ -16,15 +16,15 @@ typedef struct {
     const char *name, *text;
     size_t size;
     size_t lines_before; // where the text is a later piece of a stream
-} Source;
+} SourceText;
 
 typedef struct {
-    const Source *source; // null for what came from the command line
+    const SourceText *source; // null for what came from the command line
     size_t offset;
 } Span;
 #define NOWHERE ((Span){NULL, 0})
 
-static inline Span span_in(const Source *source, const char *place) {
+static inline Span span_in(const SourceText *source, const char *place) {
     return (Span){source, (size_t)(place - source->text)};
 }
 

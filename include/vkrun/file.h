@@ -15,8 +15,8 @@ typedef struct {
 bool file_try_read(Arena *arena, const char *path, uint64_t limit, Blob *blob);
 Blob file_read(Arena *arena, const char *path, uint64_t limit, Span blame);
 // A text file without its byte-order mark.
-const Source *source_read(Arena *arena, const char *path, uint64_t limit, Span blame);
-const Source *source_of(Arena *arena, const char *name, const void *data, size_t size);
+const SourceText *source_text_read(Arena *arena, const char *path, uint64_t limit, Span blame);
+const SourceText *source_text_of(Arena *arena, const char *name, const void *data, size_t size);
 // As much as one read gives; 0 at the end.
 size_t read_some(int fd, void *into, size_t size);
 // Less than `size` only at the end.

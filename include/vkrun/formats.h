@@ -47,55 +47,55 @@ typedef struct {
 enum { PICTURE_MAX_SIDE = 65535, PICTURE_MAX_PIXELS = 1 << 28 };
 
 typedef enum {
-    FEED_ZERO,
-    FEED_DATA,
-    FEED_FILL,
-    FEED_RANDOM,
-    FEED_RAW,
-    FEED_NPY,
-    FEED_TABLE,
-    FEED_PICTURE
-} FeedKind;
+    SOURCE_ZERO,
+    SOURCE_DATA,
+    SOURCE_FILL,
+    SOURCE_RANDOM,
+    SOURCE_RAW,
+    SOURCE_NPY,
+    SOURCE_TABLE,
+    SOURCE_PICTURE
+} SourceKind;
 
 // Where values come from.
 typedef struct {
-    FeedKind kind;
+    SourceKind kind;
     Span span;
     const Json *json;  // of data, fill and random
     const char *label; // the file, for messages
     FileFormat format;
     Blob blob;
-    const Type *layout; // of the values in `blob`, once known
+    const Type *stored; // how the values lie in `blob`, once known
     Picture picture;
     Shape shape; // as the source tells it, perhaps with the axes of one element; rank 0 if it does not
-} Feed;
+} Source;
 
 // Reads as much of a file as can be read without knowing who receives it.
-Feed feed_of_file(Arena *arena, Location location, Blob content, const char *resource);
-// Prepares the feed for `form`, whose tail may have any length, and says whether it tells that length.
+Source source_of_file(Arena *arena, Location location, Blob content, const char *resource);
+// Prepares the source for `layout`, whose tail may have any length, and says whether it tells that length.
 // `sized` says that the job has given the size itself.
-bool feed_measure(Arena *arena, Feed *feed, const Form *form, bool sized, uint64_t *count);
+bool source_measure(Arena *arena, Source *source, const Layout *layout, bool sized, uint64_t *count);
 // The axes that a measured source gives to the elements.
-Shape feed_element_shape(const Feed *feed, const Type *element);
-// Refuses a measured source whose axes contradict the form's.
-void feed_check_shape(Arena *arena, const Feed *feed, const Form *form);
+Shape source_element_shape(const Source *source, const Type *element);
+// Refuses a measured source whose axes contradict the layout's.
+void source_check_shape(Arena *arena, const Source *source, const Layout *layout);
 // The source's bytes, if they are what the resource must hold; else null.
-const Blob *feed_bytes(const Feed *feed, const Form *form);
+const Blob *source_bytes(const Source *source, const Layout *layout);
 // Writes into zeroed memory. `given`, if not null, has a byte for each scalar, and those that get a value are
 // set.
-void feed_store(Arena *scratch, const Feed *feed, const Form *form, const Scope *scope, uint8_t *bytes,
-                uint8_t *given);
-// Whether feed_store may leave scalars without a value.
-bool feed_may_omit(const Feed *feed, const Type *type);
+void source_store(Arena *scratch, const Source *source, const Layout *layout, const Scope *scope,
+                  uint8_t *bytes, uint8_t *given);
+// Whether source_store may leave scalars without a value.
+bool source_may_omit(const Source *source, const Type *type);
 // Only sets `given`, and evaluates nothing.
-void feed_mark_given(Arena *scratch, const Feed *feed, const Form *form, uint8_t *given);
+void source_mark_given(Arena *scratch, const Source *source, const Layout *layout, uint8_t *given);
 // Calls `found` with each string that stands where the type has an address.
 void find_references(const Type *type, const Json *value,
                      void (*found)(void *, const Json *, const Type *target), void *context);
 
 // Cuts standard input into records as it arrives.
 typedef struct RecordReader RecordReader;
-RecordReader *records_open(Arena *arena, Location location, const Form *record);
+RecordReader *records_open(Arena *arena, Location location, const Layout *record);
 // Fills `bytes` with up to one record; gives the number of elements, or 0 at the end.
 uint64_t records_next(RecordReader *reader, uint8_t *bytes);
 
@@ -103,19 +103,19 @@ uint64_t records_next(RecordReader *reader, uint8_t *bytes);
 
 // Appends a scalar as text does; an address as NAME.address + OFFSET if `addresses` holds it.
 void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json);
-// Refuses a format that cannot hold the form.
-void output_check(const Form *form, Location destination);
+// Refuses a format that cannot hold the layout.
+void output_check(const Layout *layout, Location destination);
 // `continues` says that the sink already holds earlier records.
-void output_write(Arena *scratch, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+void output_write(Arena *scratch, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes,
                   bool continues);
 // If the format holds the resource's bytes unchanged, writes what comes before them and gives their number;
 // else 0.
-uint64_t output_begin_bytes(Arena *scratch, Sink *sink, FileFormat format, const Form *form);
+uint64_t output_begin_bytes(Arena *scratch, Sink *sink, FileFormat format, const Layout *layout);
 // One JSON value, with no newline.
-void output_json_value(Arena *scratch, Sink *sink, const Form *form, const uint8_t *bytes);
-void output_file(Arena *scratch, Location destination, const Form *form, const uint8_t *bytes);
-// Whether PNG can show the form.
-bool form_is_picture(const Form *form);
+void output_json_value(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *bytes);
+void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes);
+// Whether PNG can show the layout.
+bool layout_is_picture(const Layout *layout);
 // A PNG that is black where two pictures agree and brighter the more they differ.
-void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a,
+void output_difference(Arena *scratch, const char *path, const Layout *layout, const uint8_t *a,
                        const uint8_t *b);

@@ -17,7 +17,7 @@ typedef struct Json {
     struct JsonDocument *document; // set where `items` is still to be parsed
 } Json;
 
-const Json *json_parse(Arena *arena, const Source *source);
+const Json *json_parse(Arena *arena, const SourceText *source);
 const Json *json_string_of(Arena *arena, const char *text, Span span);
 
 const Json *json_at(const Json *container, size_t index);

@@ -19,12 +19,12 @@ typedef struct {
     bool is_image; // then `type` is a flat array of texels
     const AddressBook *addresses;
     uint64_t first_element; // where this is a window on a longer array, from which `i` goes on counting
-} Form;
+} Layout;
 
 // Whether its elements have more axes than those of a flat list.
-static inline bool form_is_shaped(const Form *form) {
-    return form->is_image || form->shape.rank > 1;
+static inline bool layout_is_shaped(const Layout *layout) {
+    return layout->is_image || layout->shape.rank > 1;
 }
 
 // The type as JSON and reports show it: an image has its axes.
-const Type *form_shown_type(Arena *arena, const Form *form);
+const Type *layout_shown_type(Arena *arena, const Layout *layout);

@@ -20,10 +20,10 @@ typedef struct {
 typedef struct Resource {
     size_t index;
     Span span;
-    Form form;
+    Layout layout;
     const TexelFormat *format; // of an image or a texel buffer
     ImageLayout image;
-    Feed feed;
+    Source source;
     const Scope *scope;
     Location output;
     bool written;        // a step may write it
@@ -103,8 +103,8 @@ typedef struct {
 
 // The values of a write step or an expectation.
 typedef struct {
-    Feed feed;
-    Form form;
+    Source source;
+    Layout layout;
     const Scope *scope;
     bool varies;                  // with a loop's index
     const uint8_t *bytes, *given; // once they are known and worth keeping
@@ -114,7 +114,7 @@ typedef struct Expectation {
     const Resource *resource;
     Span span;
     Rule rule;
-    Values values;          // its form is the part that is compared
+    Values values;          // its layout is the part that is compared
     uint64_t offset, first; // where that part lies, in bytes and in scalars
     bool has_values, partial;
     const Resource *equals;
@@ -199,7 +199,7 @@ Launch step_launch(Arena *scratch, const Step *step);
 const Blob *resource_ready_bytes(const Resource *resource);
 // Writes them, or a write step's values, with all mip levels into zeroed memory.
 void resource_store(Arena *scratch, const Resource *resource, const Values *values, uint8_t *bytes);
-// The values in the layout of their form. `given` becomes null if every scalar has one.
+// The values in the layout of their layout. `given` becomes null if every scalar has one.
 const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given);
 // Refuses an expectation that could not fail, with the scalars that its values give.
 void expectation_check_count(const Expectation *expectation, const uint8_t *given);

@@ -123,18 +123,18 @@ Blob file_read(Arena *arena, const char *path, uint64_t limit, Span blame) {
     refuse(blame, "cannot read %s: %s", path_label(path), strerror(errno));
 }
 
-const Source *source_of(Arena *arena, const char *name, const void *data, size_t size) {
+const SourceText *source_text_of(Arena *arena, const char *name, const void *data, size_t size) {
     size_t mark = byte_order_mark_size(data, size);
-    Source *source = NEW(arena, Source);
-    *source = (Source){arena_strdup(arena, name), (const char *)data + mark, size - mark, 0};
+    SourceText *source = NEW(arena, SourceText);
+    *source = (SourceText){arena_strdup(arena, name), (const char *)data + mark, size - mark, 0};
     return source;
 }
 
-const Source *source_read(Arena *arena, const char *path, uint64_t limit, Span blame) {
+const SourceText *source_text_read(Arena *arena, const char *path, uint64_t limit, Span blame) {
     Blob blob = file_read(arena, path, limit, blame);
     if (blob.size && memchr(blob.data, 0, blob.size))
         refuse(blame, "%s is not text; save it as UTF-8", path_label(path));
-    return source_of(arena, path_label(path), blob.data, blob.size);
+    return source_text_of(arena, path_label(path), blob.data, blob.size);
 }
 
 Blob blob_slice(Blob blob, size_t offset, size_t size) {

@@ -19,7 +19,7 @@ static NumberText suggested(double value, bool is_exact) {
 }
 
 static void add_value(const Comparison *comparison, Leaf leaf, Number value, Text *report) {
-    print_scalar(report, leaf, value, comparison->form->addresses, false);
+    print_scalar(report, leaf, value, comparison->layout->addresses, false);
     uint64_t stored = 0;
     if (comparison->rule->bits && !leaf.bits && leaf_store(leaf, value, (uint8_t *)&stored))
         text_printf(report, " (0x%0*" PRIx64 ")", 2 * leaf.size, stored);
@@ -29,8 +29,8 @@ static void add_example(Arena *scratch, const Comparison *comparison, const char
                         const Example *example, Text *report) {
     const Rule *rule = comparison->rule;
     Leaf leaf = type_place(comparison->type, example->index).leaf;
-    text_printf(report, "  %s%s", lead, comparison->form->name);
-    type_path(report, form_shown_type(scratch, comparison->form), comparison->first + example->index);
+    text_printf(report, "  %s%s", lead, comparison->layout->name);
+    type_path(report, layout_shown_type(scratch, comparison->layout), comparison->first + example->index);
     text_printf(report, ": %s ", comparison->got_label);
     add_value(comparison, leaf, example->got, report);
     if (example->out_of_bounds) {
@@ -67,7 +67,7 @@ static void add_advice(const Comparison *comparison, const Findings *findings, T
 static void add_headline(const Comparison *comparison, const Findings *findings, const Overall *overall,
                          Text *report) {
     const Rule *rule = comparison->rule;
-    const char *name = comparison->form->name;
+    const char *name = comparison->layout->name;
     if (findings->failed > rule->allow) {
         bool only_bounds = findings->out_of_bounds == findings->failed;
         const char *verbs[2][2] = {{"differ", "differs"}, {"are out of bounds", "is out of bounds"}};

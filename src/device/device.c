@@ -46,7 +46,7 @@ bool device_has_extension(const DeviceInfo *device, const char *extension) {
     return device_property(device, extension) != NULL;
 }
 
-bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUse use) {
+bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUsage use) {
     return device->format_uses[format - texel_formats] >> use & 1;
 }
 

@@ -27,10 +27,10 @@ static const char minimum_profile[] =
     " \"subgroupSize\": 1, \"subgroupSupportedOperations\": 1}}";
 
 enum {
-    FETCHED = 1 << FORMAT_SAMPLED | 1 << FORMAT_TRANSFER,
-    FILTERED = FETCHED | 1 << FORMAT_LINEAR,
-    TEXELS = 1 << FORMAT_UNIFORM_TEXELS,
-    STORED = TEXELS | 1 << FORMAT_STORAGE | 1 << FORMAT_STORAGE_TEXELS,
+    FETCHED = 1 << USAGE_SAMPLED | 1 << USAGE_TRANSFER,
+    FILTERED = FETCHED | 1 << USAGE_LINEAR,
+    TEXELS = 1 << USAGE_UNIFORM_TEXELS,
+    STORED = TEXELS | 1 << USAGE_STORAGE | 1 << USAGE_STORAGE_TEXELS,
 };
 
 static const struct {
@@ -43,8 +43,8 @@ static const struct {
                         "R16_SFLOAT R16G16_SFLOAT B10G11R11_UFLOAT_PACK32 "},
     {FETCHED | TEXELS, " R8_UINT R8_SINT R8G8_UINT R8G8_SINT A2B10G10R10_UINT_PACK32 R16_UINT R16_SINT "
                        "R16G16_UINT R16G16_SINT "},
-    {FILTERED | TEXELS | 1 << FORMAT_STORAGE_TEXELS, " A8B8G8R8_UNORM_PACK32 A8B8G8R8_SNORM_PACK32 "},
-    {FETCHED | TEXELS | 1 << FORMAT_STORAGE_TEXELS, " A8B8G8R8_UINT_PACK32 A8B8G8R8_SINT_PACK32 "},
+    {FILTERED | TEXELS | 1 << USAGE_STORAGE_TEXELS, " A8B8G8R8_UNORM_PACK32 A8B8G8R8_SNORM_PACK32 "},
+    {FETCHED | TEXELS | 1 << USAGE_STORAGE_TEXELS, " A8B8G8R8_UINT_PACK32 A8B8G8R8_SINT_PACK32 "},
     {FILTERED | STORED, " R8G8B8A8_UNORM R8G8B8A8_SNORM R16G16B16A16_SFLOAT "},
     {FETCHED | STORED, " R8G8B8A8_UINT R8G8B8A8_SINT R16G16B16A16_UINT R16G16B16A16_SINT R32_UINT R32_SINT "
                        "R32_SFLOAT R32G32_UINT R32G32_SINT"
@@ -106,7 +106,7 @@ static void write_formats(Text *text, const DeviceInfo *device) {
             continue;
         text_printf(text, "%s\n      \"%s\": [", separator, texel_formats[format].name);
         separator = ",";
-        for (unsigned use = 0, listed = 0; use < FORMAT_USES; use++)
+        for (unsigned use = 0, listed = 0; use < FORMAT_USAGES; use++)
             if (device->format_uses[format] >> use & 1)
                 text_printf(text, "%s\"%s\"", listed++ ? ", " : "", format_use_names[use]);
         text_char(text, ']');
@@ -197,7 +197,7 @@ static DeviceInfo read_device(Arena *arena, const Json *entry, uint32_t position
 const DeviceInfo *device_of_profile(Arena *arena, const char *path, const char *selector) {
     bool is_minimum = same_string(path, "minimum");
     const Json *root =
-        is_minimum ? json_parse(arena, source_of(arena, path, minimum_profile, strlen(minimum_profile)))
+        is_minimum ? json_parse(arena, source_text_of(arena, path, minimum_profile, strlen(minimum_profile)))
                    : job_parse(arena, path);
     DeviceInfos devices = {0};
     for (uint32_t index = 0; index < json_loose_count(root); index++)

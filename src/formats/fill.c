@@ -74,25 +74,26 @@ typedef struct {
 static void fill_scalars(void *context, uint64_t first, uint64_t count) {
     const Filling *filling = context;
     const Formula *formula = filling->formulas[0];
-    const Form *form = filling->receiver->form;
-    uint64_t skipped = form->first_element * type_element(form->type)->scalars;
+    const Layout *layout = filling->receiver->layout;
+    uint64_t skipped = layout->first_element * type_element(layout->type)->scalars;
     Number values[VALUE_BLOCK];
     for (uint64_t done = 0; done < count; done += VALUE_BLOCK) {
         uint64_t block = MIN(VALUE_BLOCK, count - done);
         if (done == 0 || !formula_is_constant(formula))
             formula_evaluate(formula, skipped + first + done, block, values);
-        values_store(form->type, filling->receiver->bytes, first + done, block, values, &filling->blame);
+        values_store(layout->type, filling->receiver->bytes, first + done, block, values, &filling->blame);
     }
 }
 
 // Fills one slot of `count` elements. Before the tail there is no element, and `i` is the scalar's index.
 static void fill_slot(const Filling *filling, uint64_t slot, uint64_t first, uint64_t count) {
-    const Type *type = filling->receiver->form->type;
+    const Type *type = filling->receiver->layout->type;
     uint64_t each = filling->pattern.each;
     uint64_t stride = type_tail(type) ? type_tail(type)->stride : 0;
     Number values[VALUE_BLOCK];
     formula_evaluate(filling->formulas[slot],
-                     slot < filling->pattern.leading ? slot : filling->receiver->form->first_element + first,
+                     slot < filling->pattern.leading ? slot
+                                                     : filling->receiver->layout->first_element + first,
                      count, values);
     Place place = type_place(type, slot);
     Type scalar = {.leaf = place.leaf, .dense = !place.leaf.bits, .scalars = 1};
@@ -117,7 +118,7 @@ static void fill_elements(void *context, uint64_t first, uint64_t count) {
 
 static void fill_by_member(Filling *filling, const Json *fill) {
     const Receiver *receiver = filling->receiver;
-    const Type *type = receiver->form->type;
+    const Type *type = receiver->layout->type;
     filling->pattern = pattern_of(receiver->scratch, type);
     const Json **slots = pattern_spread(receiver->scratch, &filling->pattern, fill, NULL, NULL);
     filling->formulas = NEW_ARRAY(receiver->scratch, const Formula *, filling->pattern.sample->scalars);
@@ -132,8 +133,8 @@ static void fill_by_member(Filling *filling, const Json *fill) {
 }
 
 void fill_store(const Receiver *receiver, const Json *fill) {
-    const Type *type = receiver->form->type;
-    Filling filling = {.receiver = receiver, .blame = {.name = receiver->form->name, .span = fill->span}};
+    const Type *type = receiver->layout->type;
+    Filling filling = {.receiver = receiver, .blame = {.name = receiver->layout->name, .span = fill->span}};
     if (fill->kind >= JSON_ARRAY) {
         fill_by_member(&filling, fill);
         return;

@@ -38,7 +38,7 @@ static void store_scalar(void *context, const Json *json, size_t index) {
                                 ? arena_strdup(receiver->scratch, number_text(value, SCALAR_F64).text)
                                 : arena_copy(receiver->scratch, json->text, json->count);
         refuse_misfit(part->root, part->first + index, shown,
-                      &(Blame){.name = receiver->form->name, .span = json->span});
+                      &(Blame){.name = receiver->layout->name, .span = json->span});
     }
 }
 
@@ -61,7 +61,7 @@ static void store_list(Part *part, const Json *json) {
     if (json->count != wanted)
         refuse(json->span, "this list has %zu value%s, but %s in %s takes %" PRIu64, json->count,
                json->count == 1 ? "" : "s", type_text(scratch, type),
-               *part->receiver->form->name ? part->receiver->form->name : "the shader", wanted);
+               *part->receiver->layout->name ? part->receiver->layout->name : "the shader", wanted);
     json_stream(json, flat ? store_scalar : store_child, part);
 }
 
@@ -138,14 +138,14 @@ static Shape nesting(const Json *list, const Type *element) {
     return lists;
 }
 
-static bool takes_nesting(const Form *form) {
-    return form->type->role == ROLE_ARRAY && form_is_shaped(form);
+static bool takes_nesting(const Layout *layout) {
+    return layout->type->role == ROLE_ARRAY && layout_is_shaped(layout);
 }
 
 void data_store(const Receiver *receiver, const Json *data) {
-    const Type *type = receiver->form->type;
+    const Type *type = receiver->layout->type;
     data = data_unwrap(type, data);
-    if (takes_nesting(receiver->form) && data->kind == JSON_ARRAY) {
+    if (takes_nesting(receiver->layout) && data->kind == JSON_ARRAY) {
         Shape shape = nesting(data, type->element);
         type = shape_product(&shape) == type->count ? type_shaped(receiver->scratch, type, &shape) : type;
     }
@@ -158,21 +158,21 @@ void data_store(const Receiver *receiver, const Json *data) {
     }
 }
 
-bool data_measure(Arena *arena, const Json *data, const Form *form, uint64_t *count, Shape *shape) {
-    const Type *type = form->type;
+bool data_measure(Arena *arena, const Json *data, const Layout *layout, uint64_t *count, Shape *shape) {
+    const Type *type = layout->type;
     const Type *tail = type_tail(type);
     const Json *list = data_unwrap(type, data);
     if (tail && tail != type)
         list = list->kind == JSON_OBJECT ? json_get(list, tail->name) : json_at(list, type->count - 1);
     if (tail == type && list->kind != JSON_ARRAY && !json_get(list, "*"))
-        store_list(&(Part){.receiver = &(Receiver){.scratch = arena, .form = form}, .type = type}, list);
+        store_list(&(Part){.receiver = &(Receiver){.scratch = arena, .layout = layout}, .type = type}, list);
     if (!tail || !json_is(list, JSON_ARRAY))
         return false;
     *count = list->count;
     if (!tail->has_struct && json_peek(list).kind != JSON_ARRAY) {
-        *count = count_of_scalars(&(Form){.name = form->name, .type = tail}, list->count,
+        *count = count_of_scalars(&(Layout){.name = layout->name, .type = tail}, list->count,
                                   &(Blame){.origin = "this list", .span = list->span});
-    } else if (takes_nesting(form)) {
+    } else if (takes_nesting(layout)) {
         *shape = nesting(list, tail->element);
         *count = shape_product(shape);
     }

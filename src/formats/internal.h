@@ -1,20 +1,20 @@
-// The readers and writers behind feeds and outputs.
+// The readers and writers behind sources and outputs.
 #pragma once
 
 #include "vkrun/formats.h"
 
 // ---- Values written in a job
 
-// Where a feed's values go.
+// Where a source's values go.
 typedef struct {
     Arena *scratch;
-    const Form *form;
+    const Layout *layout;
     const Scope *scope;
     uint8_t *bytes, *given; // for data, the first may be null too
 } Receiver;
 
 // Whether `data` tells the length of the tail; also sets the axes that its nesting tells.
-bool data_measure(Arena *arena, const Json *data, const Form *form, uint64_t *count, Shape *shape);
+bool data_measure(Arena *arena, const Json *data, const Layout *layout, uint64_t *count, Shape *shape);
 void data_store(const Receiver *receiver, const Json *data);
 // The value for a block's only member, whether or not it is given by name.
 const Json *data_unwrap(const Type *type, const Json *data);
@@ -44,14 +44,15 @@ static inline uint64_t pattern_slot(const Pattern *pattern, uint64_t index) {
 
 FileFormat format_recognise(Blob start);
 // Says how many elements so many scalars make, or refuses them.
-uint64_t count_of_scalars(const Form *form, uint64_t scalars, const Blame *blame);
+uint64_t count_of_scalars(const Layout *layout, uint64_t scalars, const Blame *blame);
 
 // The size of the header of the npy file that starts with these bytes; 0 if more are needed to tell.
 size_t npy_header_size(Blob start, const Blame *blame);
 // The layout of the values that follow the header.
 const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blame);
-// That layout with its fields in the order of the form's members; refuses one that does not suit the form.
-const Type *npy_match(Arena *arena, const Type *layout, const Form *form, const Blame *blame);
+// That layout with its fields in the order of the layout's members; refuses one that does not suit the
+// layout.
+const Type *npy_match(Arena *arena, const Type *stored, const Layout *layout, const Blame *blame);
 void npy_write_header(Arena *arena, Sink *sink, const Type *packed);
 
 // What a line of text holds: an array's element, or else the whole value.
@@ -60,8 +61,8 @@ const Type *row_type(const Type *type);
 const char *column_name(Arena *arena, const Type *row, uint64_t index);
 // Text and CSV are read piece by piece, each ending between rows.
 typedef struct TableReader TableReader;
-TableReader *table_open(Arena *arena, FileFormat format, const Form *form, bool sized, Text *bytes);
-void table_read(TableReader *reader, const Source *piece);
+TableReader *table_open(Arena *arena, FileFormat format, const Layout *layout, bool sized, Text *bytes);
+void table_read(TableReader *reader, const SourceText *piece);
 // Until this holds, the next piece must start with all of the last: a header is read with the first row.
 bool table_has_rows(const TableReader *reader);
 // Scalars that are in `bytes`; table_drop forgets those that the caller has taken from its front.
@@ -69,7 +70,7 @@ uint64_t table_scalars(const TableReader *reader);
 void table_drop(TableReader *reader, uint64_t scalars);
 // Rows by columns, where a row holds several elements; else rank 0.
 Shape table_shape(const TableReader *reader);
-void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+void table_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes,
                  bool continues);
 
 Picture picture_decode(Arena *arena, FileFormat format, Blob file, const Blame *blame);
@@ -88,4 +89,4 @@ bool type_holds_pixels(const Type *type);
 // Whether the picture's bytes are already what the type holds.
 bool picture_is_stored_as(const Picture *picture, const Type *type);
 void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, const Blame *blame);
-void picture_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes);
+void picture_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes);

@@ -188,11 +188,11 @@ const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blam
     }
     if (seen != 7 || !item)
         refuse_header(&header);
-    const Type *layout = array_of(&header, item, shape, fortran_order);
+    const Type *stored = array_of(&header, item, shape, fortran_order);
     // A complex number is a pair, like one more axis.
     if (item->role == ROLE_VECTOR)
         shape->dims[shape->rank++] = 2;
-    return layout;
+    return stored;
 }
 
 static const Type *innermost(const Type *type) {
@@ -271,12 +271,12 @@ static const Type *match(Arena *arena, const Type *source, const Type *wanted, c
                                        : match_components(arena, source, wanted, blame);
 }
 
-const Type *npy_match(Arena *arena, const Type *layout, const Form *form, const Blame *blame) {
-    if (form->type->role == ROLE_STRUCT && layout->has_struct &&
-        layout->scalars != innermost(layout)->scalars)
-        refuse(blame->span, "%s holds several records, but \"%s\" is one %s", blame->origin, form->name,
-               type_text(arena, form->type));
-    return match(arena, layout, form->type, blame);
+const Type *npy_match(Arena *arena, const Type *stored, const Layout *layout, const Blame *blame) {
+    if (layout->type->role == ROLE_STRUCT && stored->has_struct &&
+        stored->scalars != innermost(stored)->scalars)
+        refuse(blame->span, "%s holds several records, but \"%s\" is one %s", blame->origin, layout->name,
+               type_text(arena, layout->type));
+    return match(arena, stored, layout->type, blame);
 }
 
 static void describe(Arena *arena, Text *text, const Type *item) {

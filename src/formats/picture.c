@@ -126,19 +126,19 @@ void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, con
     parallel_for(type->count, PIXEL_GRAIN, transfer_pixels, &transfer);
 }
 
-static Picture blank_picture(const Form *form, Scalar scalar, uint64_t channels) {
-    uint64_t width = form->shape.rank ? form->shape.dims[form->shape.rank - 1] : form->type->count;
+static Picture blank_picture(const Layout *layout, Scalar scalar, uint64_t channels) {
+    uint64_t width = layout->shape.rank ? layout->shape.dims[layout->shape.rank - 1] : layout->type->count;
     assert(width);
     double white = scalar == SCALAR_F32 ? 1 : (double)leaf_highest(leaf_of(scalar));
-    return (Picture){width, form->type->count / width, channels, scalar, white, NULL};
+    return (Picture){width, layout->type->count / width, channels, scalar, white, NULL};
 }
 
-static void fill_picture(Arena *arena, Picture *picture, const Form *form, const uint8_t *bytes) {
-    const Type *texel = form->type->element;
+static void fill_picture(Arena *arena, Picture *picture, const Layout *layout, const uint8_t *bytes) {
+    const Type *texel = layout->type->element;
     Type parts[2];
     Type pixels = pixel_array(picture, parts);
-    Blame blame = {"the picture cannot hold it", form->name, NOWHERE};
-    Transfer transfer = {form->type, &pixels, bytes, arena_alloc(arena, pixels.count * pixels.stride),
+    Blame blame = {"the picture cannot hold it", layout->name, NOWHERE};
+    Transfer transfer = {layout->type, &pixels, bytes, arena_alloc(arena, pixels.count * pixels.stride),
                          .blame = &blame};
     for (uint64_t channel = 0; channel < picture->channels; channel++) {
         double white = white_of(type_place(texel, MIN(channel, texel->scalars - 1)).leaf);
@@ -151,15 +151,15 @@ static void fill_picture(Arena *arena, Picture *picture, const Form *form, const
     picture->pixels = transfer.into;
 }
 
-void picture_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes) {
-    uint64_t channels = form->type->element->scalars;
-    Scalar depth = leaf_of(form->type->leaf.scalar).size == 1 ? SCALAR_U8 : SCALAR_U16;
+void picture_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes) {
+    uint64_t channels = layout->type->element->scalars;
+    Scalar depth = leaf_of(layout->type->leaf.scalar).size == 1 ? SCALAR_U8 : SCALAR_U16;
     // Two channels are red and green, which a picture's grey and alpha are not.
     Picture picture =
-        blank_picture(form, format == FORMAT_HDR ? SCALAR_F32 : depth, channels == 2 ? 3 : channels);
+        blank_picture(layout, format == FORMAT_HDR ? SCALAR_F32 : depth, channels == 2 ? 3 : channels);
     picture.pixels = bytes;
-    if (!picture_is_stored_as(&picture, form->type))
-        fill_picture(arena, &picture, form, bytes);
+    if (!picture_is_stored_as(&picture, layout->type))
+        fill_picture(arena, &picture, layout, bytes);
     if (format == FORMAT_HDR)
         hdr_encode(arena, sink, &picture);
     else
@@ -182,15 +182,15 @@ static float pixel_difference(const Type *type, const uint8_t *a, const uint8_t 
     return largest;
 }
 
-void output_difference(Arena *scratch, const char *path, const Form *form, const uint8_t *a,
+void output_difference(Arena *scratch, const char *path, const Layout *layout, const uint8_t *a,
                        const uint8_t *b) {
     // Even the smallest difference must be visible.
     static const float faintest = 64;
-    uint64_t count = form->type->count;
+    uint64_t count = layout->type->count;
     float *differences = NEW_ARRAY(scratch, float, count);
     float largest = 0;
     for (uint64_t pixel = 0; pixel < count; pixel++) {
-        differences[pixel] = pixel_difference(form->type, a, b, pixel);
+        differences[pixel] = pixel_difference(layout->type, a, b, pixel);
         largest = isfinite(differences[pixel]) ? fmaxf(largest, differences[pixel]) : largest;
     }
     uint8_t *grey = arena_alloc(scratch, count);
@@ -198,7 +198,7 @@ void output_difference(Arena *scratch, const char *path, const Form *form, const
         if (differences[pixel] > 0)
             grey[pixel] =
                 (uint8_t)(faintest + (UINT8_MAX - faintest) * fminf(differences[pixel] / largest, 1));
-    Picture picture = blank_picture(form, SCALAR_U8, 1);
+    Picture picture = blank_picture(layout, SCALAR_U8, 1);
     picture.pixels = grey;
     Sink *sink = sink_open(scratch, path);
     png_encode(scratch, sink, &picture);

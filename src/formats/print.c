@@ -152,10 +152,11 @@ static void write_json(Arena *arena, Sink *sink, Text *text, const Value *value)
     text_char(text, type->role == ROLE_STRUCT ? '}' : ']');
 }
 
-void output_json_value(Arena *scratch, Sink *sink, const Form *form, const uint8_t *bytes) {
+void output_json_value(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *bytes) {
     Text *text = text_new(scratch);
-    write_json(scratch, sink, text,
-               &(Value){form_shown_type(scratch, form), bytes, form->addresses, sink_is_terminal(sink)});
+    write_json(
+        scratch, sink, text,
+        &(Value){layout_shown_type(scratch, layout), bytes, layout->addresses, sink_is_terminal(sink)});
     sink_write(sink, text->data, text->size);
 }
 
@@ -184,15 +185,15 @@ static void print_rows(const void *context, Text *text, uint64_t first_row, uint
     }
 }
 
-void table_write(Arena *arena, Sink *sink, FileFormat format, const Form *form, const uint8_t *bytes,
+void table_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes,
                  bool continues) {
-    const Type *type = form->type;
+    const Type *type = layout->type;
     const Type *row = row_type(type);
     Table table = {type, bytes, 0, row->scalars, format == FORMAT_CSV ? ',' : '\t'};
     if (format == FORMAT_TEXT)
         table.delimiter = ' ';
-    else if (form->shape.rank > 1 && !type->has_struct)
-        table.columns *= form->shape.dims[form->shape.rank - 1];
+    else if (layout->shape.rank > 1 && !type->has_struct)
+        table.columns *= layout->shape.dims[layout->shape.rank - 1];
     assert(table.columns);
     Text *head = text_new(arena);
     if (type->role == ROLE_STRUCT && row != type) {

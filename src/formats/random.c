@@ -56,7 +56,7 @@ static void draw_piece(void *context, uint64_t first, uint64_t count) {
             values[index] = draw(&drawing->ranges[slot], first + index);
             slot = slot + 1 < slots ? slot + 1 : drawing->pattern.leading;
         }
-        values_put(receiver->form->type, receiver->bytes, first, block, values);
+        values_put(receiver->layout->type, receiver->bytes, first, block, values);
     }
 }
 
@@ -79,7 +79,7 @@ static Number bound(const Drawing *drawing, const Json *json, Number otherwise, 
     if (json &&
         (!isfinite(real_of(value)) || !leaf_store(type_place(sample, slot).leaf, value, (uint8_t *)&trial)))
         refuse_misfit(sample, slot, number_text(value, SCALAR_F64).text,
-                      &(Blame){.name = drawing->receiver->form->name, .span = json->span});
+                      &(Blame){.name = drawing->receiver->layout->name, .span = json->span});
     return value;
 }
 
@@ -135,10 +135,10 @@ const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *r
 
 void random_store(const Receiver *receiver, const Json *random) {
     Arena *arena = receiver->scratch;
-    Drawing drawing = {receiver, pattern_of(arena, receiver->form->type), NULL};
+    Drawing drawing = {receiver, pattern_of(arena, receiver->layout->type), NULL};
     const Pattern *pattern = &drawing.pattern;
     drawing.ranges = NEW_ARRAY(arena, Range, pattern->sample->scalars);
-    uint64_t seed = seed_of(common_seed(random), fnv1a(receiver->form->name), receiver->scope);
+    uint64_t seed = seed_of(common_seed(random), fnv1a(receiver->layout->name), receiver->scope);
     const Json **settings = random_settings(arena, pattern, random, NULL);
     const Json **lows = random_settings(arena, pattern, random, "min");
     const Json **highs = random_settings(arena, pattern, random, "max");
@@ -150,5 +150,5 @@ void random_store(const Receiver *receiver, const Json *random) {
         drawing.ranges[slot].seed = seed_of(json_get(setting, "seed"), seed, receiver->scope);
         set_range(&drawing, slot, setting, lows[slot], highs[slot]);
     }
-    parallel_for(receiver->form->type->scalars, VALUE_GRAIN, draw_piece, &drawing);
+    parallel_for(receiver->layout->type->scalars, VALUE_GRAIN, draw_piece, &drawing);
 }

@@ -13,8 +13,8 @@ struct RecordReader {
     Arena *arena, *scratch;
     Location location;
     Blame blame;
-    const Form *record;
-    Form open; // the record's form with any number of elements
+    const Layout *record;
+    Layout open; // the record's layout with any number of elements
     uint64_t stride, record_count;
     Text *input;    // read, and not yet decoded
     Text *elements; // decoded, and not yet given out
@@ -28,7 +28,7 @@ struct RecordReader {
     Arena *npy_arena;
 };
 
-RecordReader *records_open(Arena *arena, Location location, const Form *record) {
+RecordReader *records_open(Arena *arena, Location location, const Layout *record) {
     RecordReader *reader = NEW(arena, RecordReader);
     *reader = (RecordReader){.arena = arena,
                              .scratch = arena_new(arena),
@@ -92,7 +92,8 @@ static void decode_table(RecordReader *reader) {
         reader->table =
             table_open(reader->arena, reader->location.format, &reader->open, false, reader->elements);
     size_t size = table_piece_size(reader);
-    Source piece = *source_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
+    SourceText piece =
+        *source_text_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
     piece.lines_before = reader->lines_before;
     table_read(reader->table, &piece);
     if (reader->ended && table_scalars(reader->table) % reader->open.type->element->scalars)
@@ -107,18 +108,18 @@ static void decode_table(RecordReader *reader) {
 // Takes a whole JSON value or picture from the front of the input.
 static void decode_file(RecordReader *reader, size_t size) {
     Arena *scratch = reader->scratch;
-    Feed feed =
-        feed_of_file(scratch, reader->location, blob_slice(pending(reader), 0, size), reader->record->name);
+    Source source =
+        source_of_file(scratch, reader->location, blob_slice(pending(reader), 0, size), reader->record->name);
     // A value of a type that is no array is one whole record.
     bool is_whole = reader->open.type->element == reader->record->type;
-    Form form = is_whole ? *reader->record : reader->open;
+    Layout layout = is_whole ? *reader->record : reader->open;
     uint64_t count = 1;
-    if (feed_measure(scratch, &feed, &form, false, &count) && !is_whole)
-        form.type = type_with_count(scratch, form.type, count);
-    form.bytes = type_extent(form.type);
-    if (form.is_image)
-        feed_check_shape(scratch, &feed, &form);
-    feed_store(scratch, &feed, &form, NULL, add_elements(reader, is_whole ? 1 : count), NULL);
+    if (source_measure(scratch, &source, &layout, false, &count) && !is_whole)
+        layout.type = type_with_count(scratch, layout.type, count);
+    layout.bytes = type_extent(layout.type);
+    if (layout.is_image)
+        source_check_shape(scratch, &source, &layout);
+    source_store(scratch, &source, &layout, NULL, add_elements(reader, is_whole ? 1 : count), NULL);
     text_drop_front(reader->input, size);
 }
 
@@ -149,19 +150,19 @@ static void begin_npy_array(RecordReader *reader, size_t header_size) {
     arena_reset(reader->npy_arena);
     Arena *arena = reader->npy_arena;
     Shape shape = {0};
-    const Type *layout =
+    const Type *stored =
         npy_layout(arena, blob_slice(pending(reader), 0, header_size), &shape, &reader->blame);
-    uint64_t size = layout->size;
-    layout = npy_match(arena, layout, &reader->open, &reader->blame);
+    uint64_t size = stored->size;
+    stored = npy_match(arena, stored, &reader->open, &reader->blame);
     uint64_t each = reader->open.type->element->scalars;
-    count_of_scalars(&reader->open, layout->scalars, &reader->blame);
+    count_of_scalars(&reader->open, stored->scalars, &reader->blame);
     uint64_t rows = 1;
-    if (layout->role == ROLE_ARRAY && layout->count * layout->stride == size) {
-        uint64_t together = layout->element->scalars % each ? each : 1;
-        rows = layout->count % together ? 1 : layout->count / together;
-        layout = type_with_count(arena, layout, layout->count / rows);
+    if (stored->role == ROLE_ARRAY && stored->count * stored->stride == size) {
+        uint64_t together = stored->element->scalars % each ? each : 1;
+        rows = stored->count % together ? 1 : stored->count / together;
+        stored = type_with_count(arena, stored, stored->count / rows);
     }
-    reader->npy_row = layout;
+    reader->npy_row = stored;
     reader->npy_rows_left = rows;
     reader->npy_row_size = size / rows;
     text_drop_front(reader->input, header_size);

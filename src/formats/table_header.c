@@ -7,7 +7,7 @@
 typedef struct {
     Arena *arena;
     Header header;
-    const Form *form;
+    const Layout *layout;
     const Type *element;
     Map names;
 } Matcher;
@@ -29,7 +29,7 @@ const char *column_name(Arena *arena, const Type *row, uint64_t index) {
 
 // A plain array's column is the one with the resource's name.
 static const char *wanted_name(const Matcher *matcher, uint64_t scalar) {
-    return matcher->element->role == ROLE_SCALAR ? matcher->form->name
+    return matcher->element->role == ROLE_SCALAR ? matcher->layout->name
                                                  : column_name(matcher->arena, matcher->element, scalar);
 }
 
@@ -75,15 +75,16 @@ bool header_spans_columns(Header header) {
 // Other columns are passed over only where a real header has named all that are needed. A title may
 // happen to hold their names, and a shape takes every column.
 static bool may_have_strangers(const Matcher *matcher) {
-    return matcher->header.is_csv && !row_is_comment(matcher->header.row) && !form_is_shaped(matcher->form);
+    return matcher->header.is_csv && !row_is_comment(matcher->header.row) &&
+           !layout_is_shaped(matcher->layout);
 }
 
 // A heading that names any member of a struct must name them all. One that names none is a title, unless it
 // has a word for every column: then the order of the members is anybody's guess.
-ColumnOrder header_order(Arena *arena, Header header, const Form *form, const Type *element) {
+ColumnOrder header_order(Arena *arena, Header header, const Layout *layout, const Type *element) {
     if (!header.row.at)
         return (ColumnOrder){0};
-    Matcher matcher = {arena, header, form, element, {0}};
+    Matcher matcher = {arena, header, layout, element, {0}};
     index_names(&matcher);
     ColumnOrder order = {0};
     bool *taken = NEW_ARRAY(arena, bool, element->scalars);

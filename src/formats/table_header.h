@@ -8,7 +8,7 @@
 
 // The last heading or comment before the numbers.
 typedef struct {
-    const Source *source;
+    const SourceText *source;
     Row row; // at null if there is none
     bool is_csv;
     uint64_t columns; // in the first row of numbers
@@ -18,4 +18,4 @@ typedef struct {
 typedef LIST(uint64_t) ColumnOrder;
 
 bool header_spans_columns(Header header);
-ColumnOrder header_order(Arena *arena, Header header, const Form *form, const Type *element);
+ColumnOrder header_order(Arena *arena, Header header, const Layout *layout, const Type *element);

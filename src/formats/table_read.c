@@ -11,8 +11,8 @@ enum { LONGEST_DECIMAL = 128, PART_SIZE = 1 << 19, PARTS_AT_ONCE = 32 };
 
 struct TableReader {
     Arena *arena;
-    const Form *form;
-    const Type *rows; // the form's type, or an array of it
+    const Layout *layout;
+    const Type *rows; // the layout's type, or an array of it
     const Type *row;
     uint64_t leading; // scalars before the first row
     bool is_csv, sized;
@@ -20,7 +20,7 @@ struct TableReader {
     Text *bytes;
     uint64_t scalars, room; // read so far, and how many `bytes` has place for
 
-    const Source *piece;
+    const SourceText *piece;
     Row heading;  // the last row of words before the numbers
     Row doubtful; // since then, a row that must not be the last before the numbers
     bool started, has_header;
@@ -36,11 +36,11 @@ const Type *row_type(const Type *type) {
     return type->role == ROLE_ARRAY || type_is_open(type) ? type_element(type) : type;
 }
 
-TableReader *table_open(Arena *arena, FileFormat format, const Form *form, bool sized, Text *bytes) {
-    const Type *type = form->type;
+TableReader *table_open(Arena *arena, FileFormat format, const Layout *layout, bool sized, Text *bytes) {
+    const Type *type = layout->type;
     TableReader *reader = NEW(arena, TableReader);
     *reader = (TableReader){.arena = arena,
-                            .form = form,
+                            .layout = layout,
                             .rows = type,
                             .row = row_type(type),
                             .is_csv = format != FORMAT_TEXT,
@@ -137,7 +137,7 @@ static void store_field(TableReader *reader, Field field, uint64_t index) {
     Number value = parse_field(reader, field, place.leaf.scalar);
     if (!leaf_store(place.leaf, value, (uint8_t *)reader->bytes->data + place.offset))
         refuse_misfit(reader->rows, index, arena_copy(reader->arena, field.text, field.size),
-                      &(Blame){.name = reader->form->name, .span = span_in(reader->piece, field.text)});
+                      &(Blame){.name = reader->layout->name, .span = span_in(reader->piece, field.text)});
 }
 
 // In 1,05 and 1,000 the comma is no separator: nobody writes the number 5 as 05.
@@ -152,13 +152,13 @@ static void check_separator(const TableReader *reader, const Row *row, Field fie
 
 static void check_columns(const TableReader *reader, Row row) {
     uint64_t each = reader->row->scalars;
-    bool several_allowed = reader->form->type->role == ROLE_ARRAY && !reader->row->has_struct &&
-                           (form_is_shaped(reader->form) || (each == 1 && !reader->has_header));
+    bool several_allowed = reader->layout->type->role == ROLE_ARRAY && !reader->row->has_struct &&
+                           (layout_is_shaped(reader->layout) || (each == 1 && !reader->has_header));
     if (reader->columns != each && !(several_allowed && reader->columns % each == 0))
         refuse(span_in(reader->piece, row.at),
                "this row has %" PRIu64 " values, but a row is one %s of \"%s\", which has %" PRIu64
                "; to read the numbers as they come, put text: before the file's name",
-               reader->columns, type_text(reader->arena, reader->row), reader->form->name, each);
+               reader->columns, type_text(reader->arena, reader->row), reader->layout->name, each);
 }
 
 static void start_rows(TableReader *reader, Row row) {
@@ -166,7 +166,7 @@ static void start_rows(TableReader *reader, Row row) {
     Header header = {reader->piece, reader->heading, reader->is_csv, reader->columns};
     header.row.delimiter = reader->delimiter;
     reader->has_header = header_spans_columns(header);
-    reader->order = header_order(reader->arena, header, reader->form, reader->row);
+    reader->order = header_order(reader->arena, header, reader->layout, reader->row);
     if (reader->order.count) {
         reader->columns = reader->row->scalars;
         return;
@@ -260,7 +260,7 @@ static void check_ambiguities(const TableReader *reader) {
         refuse(span_in(reader->piece, reader->paired),
                "each row may be one number with a decimal comma, or two numbers; write decimal points, or "
                "give \"%s\" a \"shape\"",
-               reader->form->name);
+               reader->layout->name);
 }
 
 static inline size_t read_plain_number(TableReader *reader, uint64_t index, const char *at, const char *end) {
@@ -395,7 +395,7 @@ static const char *read_in_parallel(TableReader *reader, const char *at, const c
     return at;
 }
 
-void table_read(TableReader *reader, const Source *piece) {
+void table_read(TableReader *reader, const SourceText *piece) {
     reader->piece = piece;
     // A stream gives the lines before the numbers again, until the numbers have come.
     reader->heading = reader->doubtful = (Row){0};

@@ -197,7 +197,7 @@ const Job *job_of(Arena *arena, const Json *root, const char *folder) {
 }
 
 const Json *job_parse(Arena *arena, const char *path) {
-    return json_parse(arena, source_read(arena, path, JOB_MAX_BYTES, NOWHERE));
+    return json_parse(arena, source_text_read(arena, path, JOB_MAX_BYTES, NOWHERE));
 }
 
 const Job *job_read(Arena *arena, const char *path) {

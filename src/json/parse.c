@@ -10,7 +10,7 @@ enum { LONG_ARRAY = 256, PLAIN_MEMBERS = 8 };
 
 typedef struct JsonDocument {
     Arena *arena;
-    const Source *source;
+    const SourceText *source;
     char *text; // the source without comments and trailing commas, at the same offsets
 } Document;
 
@@ -303,7 +303,7 @@ static Json parse_value(Document *document, Arena *arena, size_t *position) {
     return json;
 }
 
-const Json *json_parse(Arena *arena, const Source *source) {
+const Json *json_parse(Arena *arena, const SourceText *source) {
     Document *document = NEW(arena, Document);
     *document = (Document){arena, source, arena_copy(arena, source->text, source->size)};
     scrub(document);

@@ -24,11 +24,11 @@ static Shape stated_shape(Planner *planner, const Entry *entry) {
 }
 
 bool input_tells_size(Planner *planner, Entry *entry) {
-    return entry->input && entry_feed(planner, entry)->kind != FEED_ZERO;
+    return entry->input && entry_source(planner, entry)->kind != SOURCE_ZERO;
 }
 
 static bool is_short_record(Planner *planner, Entry *entry) {
-    return planner->request->short_record && entry_feed(planner, entry) && entry->resource.streamed;
+    return planner->request->short_record && entry_source(planner, entry) && entry->resource.streamed;
 }
 
 bool stated_count(Planner *planner, Entry *entry, uint64_t *count) {
@@ -71,7 +71,7 @@ static void claim_by_bytes(Planner *planner, Entry *entry, const Type *type, Cla
     if (bytes < least)
         refuse(stated->span, "\"%s\" is %s, which takes %" PRIu64 " bytes", entry->name,
                type_text(planner->arena, type), least);
-    entry->resource.form.bytes = bytes;
+    entry->resource.layout.bytes = bytes;
     if (!type_is_open(type))
         return;
     uint64_t start = type_tail_start(type);
@@ -88,7 +88,7 @@ static bool claim_by_relative(Planner *planner, Entry *entry, const Type *type, 
     EACH (relative, entry->relatives) {
         if ((*relative)->sizing == IN_PROGRESS || !entry->overwritten)
             continue;
-        uint64_t bytes = entry_form(planner, *relative)->bytes;
+        uint64_t bytes = entry_layout(planner, *relative)->bytes;
         *claim = (Claim){"its partner", (bytes - MIN(bytes, type_tail_start(type))) / type_tail(type)->stride,
                          entry->resource.span};
         return true;
@@ -109,75 +109,76 @@ static const Type *opened(Arena *arena, const Type *type) {
 }
 
 static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
-    Form *form = &entry->resource.form;
-    const Feed *feed = &entry->resource.feed;
-    if (shape_product(&form->shape) != count || !form->shape.rank) {
-        Shape told = feed_element_shape(feed, type_element(form->type));
-        form->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
-        entry->told_shape = feed->kind == FEED_NPY ? feed->shape : form->shape;
-    } else if (form->type->role != ROLE_ARRAY) {
+    Layout *layout = &entry->resource.layout;
+    const Source *source = &entry->resource.source;
+    if (shape_product(&layout->shape) != count || !layout->shape.rank) {
+        Shape told = source_element_shape(source, type_element(layout->type));
+        layout->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
+        entry->told_shape = source->kind == SOURCE_NPY ? source->shape : layout->shape;
+    } else if (layout->type->role != ROLE_ARRAY) {
         refuse(entry->resource.span,
                "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name,
-               type_text(planner->arena, form->type));
+               type_text(planner->arena, layout->type));
     }
-    feed_check_shape(planner->arena, feed, form);
+    source_check_shape(planner->arena, source, layout);
 }
 
 static void size_buffer(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
     Resource *resource = &entry->resource;
-    Form *form = &resource->form;
-    Feed *feed = entry_feed(planner, entry);
+    Layout *layout = &resource->layout;
+    Source *source = entry_source(planner, entry);
     const Type *type = entry_type(planner, entry);
     Claim claim = {0};
     uint64_t count = 0;
     // In a sketch, a fixed length may be a made-up one.
-    form->type =
-        planner->is_sketch && type_tail(type) && feed->kind != FEED_ZERO ? opened(arena, type) : type;
-    if (!type_is_open(form->type))
+    layout->type =
+        planner->is_sketch && type_tail(type) && source->kind != SOURCE_ZERO ? opened(arena, type) : type;
+    if (!type_is_open(layout->type))
         claim = (Claim){arena_printf(arena, "its type, %s", type_text(arena, type)), type_count(type),
                         resource->span};
     if (stated_count(planner, entry, &count)) {
         agree(entry, &claim,
               (Claim){json_get(entry->spec, "shape") ? "\"shape\"" : "\"count\"", count, resource->span});
-        form->shape = stated_shape(planner, entry);
+        layout->shape = stated_shape(planner, entry);
     }
-    claim_by_bytes(planner, entry, form->type, &claim);
-    if (feed_measure(arena, feed, form, claim.by != NULL, &count))
+    claim_by_bytes(planner, entry, layout->type, &claim);
+    if (source_measure(arena, source, layout, claim.by != NULL, &count))
         agree(entry, &claim,
-              (Claim){feed->label ? feed->label : "its data", count,
-                      feed->span.source ? feed->span : resource->span});
+              (Claim){source->label ? source->label : "its data", count,
+                      source->span.source ? source->span : resource->span});
     if (!claim.by && resource->is_placeholder)
         claim = (Claim){"default", 1, resource->span};
-    if (!claim.by && !claim_by_relative(planner, entry, form->type, &claim))
+    if (!claim.by && !claim_by_relative(planner, entry, layout->type, &claim))
         refuse(resource->span,
                resource->streamed
                    ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one "
                      "record"
                    : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"",
                entry->name);
-    if (claim.count == 0 && form->type->role == ROLE_ARRAY)
+    if (claim.count == 0 && layout->type->role == ROLE_ARRAY)
         refuse(claim.span, "\"%s\" would be empty, and a buffer cannot be", entry->name);
-    form->type = type_is_open(form->type) ? type_with_count(arena, form->type, claim.count) : form->type;
-    form->bytes =
-        MAX(MAX(form->bytes, type_extent(form->type)), feed->kind == FEED_RAW ? feed->blob.size : 0);
-    if (form->bytes > MAX_BYTES)
+    layout->type =
+        type_is_open(layout->type) ? type_with_count(arena, layout->type, claim.count) : layout->type;
+    layout->bytes = MAX(MAX(layout->bytes, type_extent(layout->type)),
+                        source->kind == SOURCE_RAW ? source->blob.size : 0);
+    if (layout->bytes > MAX_BYTES)
         fail(STATUS_DEVICE, claim.span, "\"%s\" would take more than %" PRIu64 " bytes, which no device has",
              entry->name, MAX_BYTES);
     resource->format = declared_format(entry);
     settle_shape(planner, entry, claim.count);
 }
 
-const Form *entry_form(Planner *planner, Entry *entry) {
+const Layout *entry_layout(Planner *planner, Entry *entry) {
     if (entry->sizing == IN_PROGRESS)
         refuse(entry->resource.span, "the size of \"%s\" depends on itself", entry->name);
     if (entry->sizing == PENDING) {
         // Its type may ask for its count, which is then no circle yet.
-        if (!entry->resource.form.is_image)
+        if (!entry->resource.layout.is_image)
             entry_type(planner, entry);
         entry->sizing = IN_PROGRESS;
-        (entry->resource.form.is_image ? size_image : size_buffer)(planner, entry);
+        (entry->resource.layout.is_image ? size_image : size_buffer)(planner, entry);
         entry->sizing = DONE;
     }
-    return &entry->resource.form;
+    return &entry->resource.layout;
 }

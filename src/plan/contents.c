@@ -7,22 +7,23 @@
 static void add_levels(const Resource *resource, uint8_t *bytes) {
     const ImageLayout *image = &resource->image;
     for (uint32_t level = 1; level < image->mips; level++)
-        mip_reduce(resource->format, resource->form.type->element, extent_of_level(image->extent, level - 1),
-                   bytes + image->level_offsets[level - 1], bytes + image->level_offsets[level]);
+        mip_reduce(resource->format, resource->layout.type->element,
+                   extent_of_level(image->extent, level - 1), bytes + image->level_offsets[level - 1],
+                   bytes + image->level_offsets[level]);
 }
 
 const Blob *resource_ready_bytes(const Resource *resource) {
     const Entry *entry = entry_of(resource);
     if (resource->image.mips > 1)
         return NULL;
-    return entry->loading == DONE ? &entry->initial : feed_bytes(&resource->feed, &resource->form);
+    return entry->loading == DONE ? &entry->initial : source_bytes(&resource->source, &resource->layout);
 }
 
 static void store_initial(Arena *scratch, Entry *entry, uint8_t *bytes) {
     const Resource *resource = &entry->resource;
     Progress before = entry->loading;
     entry->loading = before == DONE ? DONE : IN_PROGRESS;
-    feed_store(scratch, &resource->feed, &resource->form, resource->scope, bytes, NULL);
+    source_store(scratch, &resource->source, &resource->layout, resource->scope, bytes, NULL);
     entry->loading = before;
 }
 
@@ -30,9 +31,9 @@ void resource_store(Arena *scratch, const Resource *resource, const Values *valu
     if (!values)
         store_initial(scratch, entry_of(resource), bytes);
     else if (values->bytes)
-        memcpy(bytes, values->bytes, resource->form.bytes);
+        memcpy(bytes, values->bytes, resource->layout.bytes);
     else
-        feed_store(scratch, &values->feed, &values->form, values->scope, bytes, NULL);
+        source_store(scratch, &values->source, &values->layout, values->scope, bytes, NULL);
     add_levels(resource, bytes);
 }
 
@@ -45,66 +46,66 @@ const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span) {
         refuse(span, "the first values of \"%s\" depend on themselves", entry->name);
     if (entry->loading == DONE)
         return entry->initial.data;
-    const Blob *ready = feed_bytes(&resource->feed, &resource->form);
-    uint8_t *bytes = ready ? NULL : arena_alloc(planner->arena, resource->form.bytes);
+    const Blob *ready = source_bytes(&resource->source, &resource->layout);
+    uint8_t *bytes = ready ? NULL : arena_alloc(planner->arena, resource->layout.bytes);
     if (bytes)
         store_initial(planner->arena, entry, bytes);
-    entry->initial = ready ? *ready : (Blob){.data = bytes, .size = resource->form.bytes};
+    entry->initial = ready ? *ready : (Blob){.data = bytes, .size = resource->layout.bytes};
     entry->loading = DONE;
     return entry->initial.data;
 }
 
 void plan_keep_initial_values(Plan *plan) {
     EACH (resource, plan->resources)
-        if ((*resource)->written && (*resource)->feed.kind != FEED_ZERO)
+        if ((*resource)->written && (*resource)->source.kind != SOURCE_ZERO)
             entry_initial(plan->planner, entry_of(*resource), (*resource)->span);
 }
 
 const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given) {
-    const Blob *ready = feed_bytes(&values->feed, &values->form);
+    const Blob *ready = source_bytes(&values->source, &values->layout);
     *given = values->given;
     if (values->bytes || ready)
         return values->bytes ? values->bytes : ready->data;
-    uint8_t *bytes = arena_alloc(scratch, values->form.bytes);
-    uint8_t *marks = feed_may_omit(&values->feed, values->form.type)
-                         ? arena_alloc(scratch, values->form.type->scalars)
+    uint8_t *bytes = arena_alloc(scratch, values->layout.bytes);
+    uint8_t *marks = source_may_omit(&values->source, values->layout.type)
+                         ? arena_alloc(scratch, values->layout.type->scalars)
                          : NULL;
-    feed_store(scratch, &values->feed, &values->form, values->scope, bytes, marks);
-    *given = marks && memchr(marks, 0, values->form.type->scalars) ? marks : NULL;
+    source_store(scratch, &values->source, &values->layout, values->scope, bytes, marks);
+    *given = marks && memchr(marks, 0, values->layout.type->scalars) ? marks : NULL;
     return bytes;
 }
 
 // Gives a mark for each scalar that a source gives, without evaluating it; null if it gives all.
-static const uint8_t *marks_of(Arena *arena, const Feed *feed, const Form *form) {
-    if (feed->kind != FEED_ZERO && !feed_may_omit(feed, form->type))
+static const uint8_t *marks_of(Arena *arena, const Source *source, const Layout *layout) {
+    if (source->kind != SOURCE_ZERO && !source_may_omit(source, layout->type))
         return NULL;
-    uint8_t *marks = arena_alloc(arena, form->type->scalars);
-    if (feed->kind != FEED_ZERO)
-        feed_mark_given(arena, feed, form, marks);
+    uint8_t *marks = arena_alloc(arena, layout->type->scalars);
+    if (source->kind != SOURCE_ZERO)
+        source_mark_given(arena, source, layout, marks);
     return marks;
 }
 
-static void check_uniform_source(Planner *planner, const Entry *entry, const Use *use, const Feed *feed) {
-    const Form *form = &entry->resource.form;
+static void check_uniform_source(Planner *planner, const Entry *entry, const Use *use, const Source *source) {
+    const Layout *layout = &entry->resource.layout;
     const Type *block = draft_block_type(use->draft, use->binding);
     // Values that were given for another layout cannot be told apart by member.
-    if (feed->kind != FEED_ZERO && !type_same_layout(block, form->type))
+    if (source->kind != SOURCE_ZERO && !type_same_layout(block, layout->type))
         return;
     const uint8_t *marks =
-        marks_of(planner->arena, feed,
-                 &(Form){.name = form->name, .type = feed->kind == FEED_ZERO ? block : form->type});
+        marks_of(planner->arena, source,
+                 &(Layout){.name = layout->name, .type = source->kind == SOURCE_ZERO ? block : layout->type});
     if (marks)
-        check_reads_given(planner->arena, use->binding, block, marks,
-                          arena_printf(planner->arena, "the uniform block \"%s\"", entry->name),
-                          use->draft->module->name,
-                          feed->kind == FEED_ZERO || !feed->span.source ? entry->resource.span : feed->span);
+        check_reads_given(
+            planner->arena, use->binding, block, marks,
+            arena_printf(planner->arena, "the uniform block \"%s\"", entry->name), use->draft->module->name,
+            source->kind == SOURCE_ZERO || !source->span.source ? entry->resource.span : source->span);
 }
 
-static void check_uniform_sources(Planner *planner, const Entry *entry, const Feed *feed) {
+static void check_uniform_sources(Planner *planner, const Entry *entry, const Source *source) {
     const Binding *last = NULL;
     EACH (use, entry->uses) {
         if (use->binding->kind == DESCRIPTOR_UNIFORM_BUFFER && use->binding != last)
-            check_uniform_source(planner, entry, use, feed);
+            check_uniform_source(planner, entry, use, source);
         last = use->binding;
     }
 }
@@ -113,12 +114,12 @@ void check_uniform_values(Planner *planner) {
     EACH (item, planner->entries) {
         const Resource *resource = &(*item)->resource;
         bool is_filled_later = resource->written || resource->streamed || resource->is_placeholder;
-        if (!(*item)->is_sampler && (resource->feed.kind != FEED_ZERO || !is_filled_later))
-            check_uniform_sources(planner, *item, &resource->feed);
+        if (!(*item)->is_sampler && (resource->source.kind != SOURCE_ZERO || !is_filled_later))
+            check_uniform_sources(planner, *item, &resource->source);
     }
     EACH (draft, planner->drafts)
         if ((*draft)->step.kind == STEP_WRITE)
-            check_uniform_sources(planner, (*draft)->second, &(*draft)->step.values.feed);
+            check_uniform_sources(planner, (*draft)->second, &(*draft)->step.values.source);
 }
 
 typedef struct {
@@ -129,9 +130,9 @@ typedef struct {
 } Rehearsal;
 
 static void rehearse_values(Rehearsal *rehearsal, Values *values, const Expectation *expectation) {
-    bool is_ready = feed_bytes(&values->feed, &values->form) != NULL;
-    bool keeps = is_ready || rehearsal->kept + values->form.bytes <= KEPT_BYTES;
-    if (values->varies || values->feed.kind == FEED_ZERO || (expectation && expectation->unusable) ||
+    bool is_ready = source_bytes(&values->source, &values->layout) != NULL;
+    bool keeps = is_ready || rehearsal->kept + values->layout.bytes <= KEPT_BYTES;
+    if (values->varies || values->source.kind == SOURCE_ZERO || (expectation && expectation->unusable) ||
         (!keeps && !rehearsal->everything))
         return;
     const uint8_t *given = NULL;
@@ -143,7 +144,7 @@ static void rehearse_values(Rehearsal *rehearsal, Values *values, const Expectat
     if (keeps) {
         values->bytes = bytes;
         values->given = given;
-        rehearsal->kept += is_ready ? 0 : values->form.bytes;
+        rehearsal->kept += is_ready ? 0 : values->layout.bytes;
     }
     arena_reset(rehearsal->scratch);
 }
@@ -155,7 +156,7 @@ void plan_rehearse(Plan *plan, bool everything) {
     EACH (resource, plan->resources)
         if ((*resource)->addressed)
             *APPEND(arena, plan->addresses) =
-                (AddressRange){(*resource)->form.name, (*resource)->address, (*resource)->form.bytes};
+                (AddressRange){(*resource)->layout.name, (*resource)->address, (*resource)->layout.bytes};
     EACH (item, plan->all_steps) {
         Step *step = *item;
         if (step->kind == STEP_DISPATCH && !step->varies && plan->addresses.count)
@@ -168,9 +169,9 @@ void plan_rehearse(Plan *plan, bool everything) {
     EACH (expectation, plan->final_expectations)
         rehearse_values(&rehearsal, &(*expectation)->values, *expectation);
     EACH (resource, plan->resources) {
-        if (everything && (*resource)->feed.kind != FEED_ZERO && !resource_ready_bytes(*resource))
+        if (everything && (*resource)->source.kind != SOURCE_ZERO && !resource_ready_bytes(*resource))
             store_initial(rehearsal.scratch, entry_of(*resource),
-                          arena_alloc(rehearsal.scratch, (*resource)->form.bytes));
+                          arena_alloc(rehearsal.scratch, (*resource)->layout.bytes));
         arena_reset(rehearsal.scratch);
     }
 }

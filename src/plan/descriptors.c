@@ -48,11 +48,11 @@ static void settle_block(Draft *draft, const Link *link, const Choice *choice, D
 }
 
 static void check_format(Draft *draft, const Choice *choice, const Binding *binding) {
-    static const FormatUse uses[DESCRIPTOR_KINDS] = {[DESCRIPTOR_STORAGE_TEXELS] = FORMAT_STORAGE_TEXELS,
-                                                     [DESCRIPTOR_UNIFORM_TEXELS] = FORMAT_UNIFORM_TEXELS,
-                                                     [DESCRIPTOR_STORAGE_IMAGE] = FORMAT_STORAGE,
-                                                     [DESCRIPTOR_SAMPLED_IMAGE] = FORMAT_SAMPLED,
-                                                     [DESCRIPTOR_COMBINED_SAMPLER] = FORMAT_SAMPLED};
+    static const FormatUsage uses[DESCRIPTOR_KINDS] = {[DESCRIPTOR_STORAGE_TEXELS] = USAGE_STORAGE_TEXELS,
+                                                       [DESCRIPTOR_UNIFORM_TEXELS] = USAGE_UNIFORM_TEXELS,
+                                                       [DESCRIPTOR_STORAGE_IMAGE] = USAGE_STORAGE,
+                                                       [DESCRIPTOR_SAMPLED_IMAGE] = USAGE_SAMPLED,
+                                                       [DESCRIPTOR_COMBINED_SAMPLER] = USAGE_SAMPLED};
     const Entry *entry = choice->entry;
     const TexelFormat *format = entry->resource.format;
     const TexelFormat *declared = texel_format_of_spirv(binding->spirv_format);
@@ -71,17 +71,17 @@ static void check_format(Draft *draft, const Choice *choice, const Binding *bind
     check_format_use(draft->planner, choice->span, entry, uses[binding->kind]);
     if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_read &&
         draft->module->reads_without_format)
-        check_format_use(draft->planner, choice->span, entry, FORMAT_READ_UNQUALIFIED);
+        check_format_use(draft->planner, choice->span, entry, USAGE_READ_WITHOUT_FORMAT);
     if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_write &&
         draft->module->writes_without_format)
-        check_format_use(draft->planner, choice->span, entry, FORMAT_WRITE_UNQUALIFIED);
+        check_format_use(draft->planner, choice->span, entry, USAGE_WRITE_WITHOUT_FORMAT);
 }
 
 static void settle_buffer(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
     const Resource *resource = descriptor->resource;
-    descriptor->offset = detail(draft, choice, "offset", 0, resource->form.bytes - 1, 0);
-    descriptor->bytes = detail(draft, choice, "bytes", 1, resource->form.bytes - descriptor->offset,
-                               resource->form.bytes - descriptor->offset);
+    descriptor->offset = detail(draft, choice, "offset", 0, resource->layout.bytes - 1, 0);
+    descriptor->bytes = detail(draft, choice, "bytes", 1, resource->layout.bytes - descriptor->offset,
+                               resource->layout.bytes - descriptor->offset);
     if (descriptor_is_block(link->primary->kind)) {
         settle_block(draft, link, choice, descriptor);
         return;
@@ -89,7 +89,7 @@ static void settle_buffer(Draft *draft, const Link *link, const Choice *choice, 
     check_format(draft, choice, link->primary);
     if (descriptor->bytes % resource->format->size)
         refuse(choice->span, "%" PRIu64 " bytes of \"%s\" are not a whole number of %s texels",
-               descriptor->bytes, resource->form.name, resource->format->name);
+               descriptor->bytes, resource->layout.name, resource->format->name);
     check_alignment(draft, choice, descriptor->offset, "minTexelBufferOffsetAlignment");
     check_limit(draft->planner, choice->span, "texels in one buffer",
                 descriptor->bytes / resource->format->size, "maxTexelBufferElements", 0);
@@ -99,11 +99,11 @@ static void check_sampling(Draft *draft, const Choice *choice, const Descriptor 
     ImageShape shape = image->binding->shape;
     sampler->integer_border = texel_format_kind(image->resource->format) != 'f';
     if (sampler->linear || sampler->linear_mipmap)
-        check_format_use(draft->planner, choice->span, entry_of(image->resource), FORMAT_LINEAR);
+        check_format_use(draft->planner, choice->span, entry_of(image->resource), USAGE_LINEAR);
     if (sampler->unnormalized && (shape.arrayed || shape.dim > DIM_2D || image->mips > 1))
         refuse(choice->span,
                "an unnormalized sampler takes a plain 1D or 2D image with one level, which \"%s\" is not",
-               image->resource->form.name);
+               image->resource->layout.name);
 }
 
 static void settle_image(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
@@ -116,7 +116,7 @@ static void settle_image(Draft *draft, const Link *link, const Choice *choice, D
             check_image_use(entry, alias, draft->module->name, choice->span);
             check_format(draft, choice, alias);
         }
-    descriptor->bytes = entry->resource.form.bytes;
+    descriptor->bytes = entry->resource.layout.bytes;
     descriptor->first_mip = (uint32_t)detail(draft, choice, "mip", 0, mips - 1, 0);
     descriptor->mips =
         binding->kind == DESCRIPTOR_STORAGE_IMAGE || json_get(choice->detail, "mip") ? 1 : mips;

@@ -13,7 +13,7 @@ static Entry *add_entry(Planner *planner, const char *name, const Json *spec, Sp
     entry->spec = spec;
     entry->resource.span = span;
     entry->resource.scope = &planner->scope;
-    entry->resource.form = (Form){.name = name, .addresses = &planner->plan->addresses};
+    entry->resource.layout = (Layout){.name = name, .addresses = &planner->plan->addresses};
     *APPEND(planner->arena, planner->entries) = entry;
     return entry;
 }
@@ -21,7 +21,7 @@ static Entry *add_entry(Planner *planner, const char *name, const Json *spec, Sp
 static void add_resource(Planner *planner, Entry *entry, bool is_image) {
     entry->resource.index = planner->plan->resources.count;
     entry->resource.address = STAND_IN_ADDRESS(entry->resource.index);
-    entry->resource.form.is_image = is_image;
+    entry->resource.layout.is_image = is_image;
     *APPEND(planner->arena, planner->plan->resources) = &entry->resource;
 }
 
@@ -144,7 +144,7 @@ static void claim_stdin(Planner *planner, Location location, const char *resourc
     inputs->stdin_reader = reader;
 }
 
-static Feed feed_at(Planner *planner, Location location, const char *resource) {
+static Source source_at(Planner *planner, Location location, const char *resource) {
     Inputs *inputs = planner->request->inputs;
     if (path_is_stdin(location.path))
         claim_stdin(planner, location, resource);
@@ -154,10 +154,10 @@ static Feed feed_at(Planner *planner, Location location, const char *resource) {
         content = arena_copy(inputs->arena, &read, sizeof read);
         map_set(inputs->arena, &inputs->by_path, location.path, content);
     }
-    Feed feed = feed_of_file(planner->arena, location, *content, resource);
-    if (feed.json && memmem(content->data, content->size, "address", strlen("address")))
-        json_words(feed.json, note_word, planner);
-    return feed;
+    Source source = source_of_file(planner->arena, location, *content, resource);
+    if (source.json && memmem(content->data, content->size, "address", strlen("address")))
+        json_words(source.json, note_word, planner);
+    return source;
 }
 
 Location location_of(Planner *planner, const Json *path, const Scope *scope) {
@@ -165,33 +165,34 @@ Location location_of(Planner *planner, const Json *path, const Scope *scope) {
                            path->span);
 }
 
-Feed feed_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource) {
+Source source_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource) {
     const Json *file = json_get(keys, "file");
     if (file) {
         Location location = location_of(planner, file, scope);
         if (path_is_stdin(location.path) && planner->request->overrides->stream)
             refuse(file->span,
                    "with --stream, standard input belongs to the resource that takes the records");
-        return feed_at(planner, location, resource);
+        return source_at(planner, location, resource);
     }
     static const struct {
         const char *key;
-        FeedKind kind;
-    } kinds[] = {{"data", FEED_DATA}, {"fill", FEED_FILL}, {"random", FEED_RANDOM}};
+        SourceKind kind;
+    } kinds[] = {{"data", SOURCE_DATA}, {"fill", SOURCE_FILL}, {"random", SOURCE_RANDOM}};
     for (size_t index = 0; index < COUNT_OF(kinds); index++) {
         const Json *json = json_get(keys, kinds[index].key);
         if (json)
-            return (Feed){.kind = kinds[index].kind,
-                          .span = json->span,
-                          .json = kinds[index].kind == FEED_RANDOM ? json_expect(json, JSON_OBJECT) : json};
+            return (Source){.kind = kinds[index].kind,
+                            .span = json->span,
+                            .json =
+                                kinds[index].kind == SOURCE_RANDOM ? json_expect(json, JSON_OBJECT) : json};
     }
-    return (Feed){.kind = FEED_ZERO};
+    return (Source){.kind = SOURCE_ZERO};
 }
 
-Feed *entry_feed(Planner *planner, Entry *entry) {
+Source *entry_source(Planner *planner, Entry *entry) {
     Resource *resource = &entry->resource;
-    if (entry->has_feed)
-        return &resource->feed;
+    if (entry->has_source)
+        return &resource->source;
     const Json *file = json_get(entry->spec, "file");
     Location location = {0};
     if (entry->input)
@@ -204,9 +205,9 @@ Feed *entry_feed(Planner *planner, Entry *entry) {
         resource->stream_source = location;
         planner->plan->streamed = resource;
     } else {
-        resource->feed = location.path ? feed_at(planner, location, entry->name)
-                                       : feed_of_keys(planner, entry->spec, &planner->scope, entry->name);
+        resource->source = location.path ? source_at(planner, location, entry->name)
+                                         : source_of_keys(planner, entry->spec, &planner->scope, entry->name);
     }
-    entry->has_feed = true;
-    return &resource->feed;
+    entry->has_source = true;
+    return &resource->source;
 }

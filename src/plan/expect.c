@@ -55,32 +55,32 @@ static Rule rule_of(const Json *keys, const Scope *scope) {
 // Narrows the part to one child of what it is.
 static void enter(Builder *builder, uint64_t child) {
     Expectation *expectation = builder->expectation;
-    const Type *type = expectation->values.form.type;
+    const Type *type = expectation->values.layout.type;
     Type *part = arena_copy(builder->planner->arena, type_child(type, child), sizeof(Type));
     expectation->offset = type_child_base(type, expectation->offset, child) + part->offset;
     expectation->first += type_child_first(type, child);
     part->offset = 0;
     part->name = NULL;
-    expectation->values.form.type = part;
+    expectation->values.layout.type = part;
 }
 
 // Narrows the part, which is an array, to its elements from `start` on.
 static void start_stretch(Builder *builder, uint64_t start) {
     Expectation *expectation = builder->expectation;
-    const Type *array = expectation->values.form.type;
+    const Type *array = expectation->values.layout.type;
     Type *rest =
         type_list(builder->planner->arena, ROLE_ARRAY, array->element, array->count - start, array->stride);
     rest->runtime = true;
     expectation->offset = type_child_base(array, expectation->offset, start);
     expectation->first += type_child_first(array, start);
-    expectation->values.form.type = rest;
-    expectation->values.form.first_element = start;
+    expectation->values.layout.type = rest;
+    expectation->values.layout.first_element = start;
     builder->is_stretch = true;
 }
 
 static uint64_t child_named(Builder *builder, const Json *at, const char **path) {
     Arena *arena = builder->planner->arena;
-    const Type *type = builder->expectation->values.form.type;
+    const Type *type = builder->expectation->values.layout.type;
     *path += **path == '.';
     size_t length = 0;
     while (is_word_character((*path)[length]))
@@ -103,7 +103,7 @@ static uint64_t child_named(Builder *builder, const Json *at, const char **path)
 
 static uint64_t child_indexed(Builder *builder, const Json *at, const char **path) {
     Arena *arena = builder->planner->arena;
-    const Type *type = builder->expectation->values.form.type;
+    const Type *type = builder->expectation->values.layout.type;
     const char *close = strchr(*path, ']');
     if (!close || type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
         refuse(at->span, "in the path \"%s\", %s", at->text,
@@ -115,76 +115,76 @@ static uint64_t child_indexed(Builder *builder, const Json *at, const char **pat
 }
 
 // A path may start with the resource's name, as reports write it. Gives null if `at` is a number.
-static const char *path_in(const Json *at, const Form *form) {
+static const char *path_in(const Json *at, const Layout *layout) {
     if (at->kind != JSON_STRING)
         return NULL;
     size_t length = identifier_length(at->text);
     const char *after = at->text + length;
-    bool is_own_name = length == strlen(form->name) && starts_with(at->text, form->name);
-    for (uint64_t index = 0; form->type->role == ROLE_STRUCT && index < form->type->count; index++) {
-        const char *member = form->type->members[index].name;
+    bool is_own_name = length == strlen(layout->name) && starts_with(at->text, layout->name);
+    for (uint64_t index = 0; layout->type->role == ROLE_STRUCT && index < layout->type->count; index++) {
+        const char *member = layout->type->members[index].name;
         if (length == strlen(member) && starts_with(at->text, member))
             return at->text;
         if (is_own_name && *after == '.' && identifier_length(after + 1) == strlen(member) &&
             starts_with(after + 1, member))
             return after;
     }
-    if (form->type->role == ROLE_STRUCT && !type_tail(form->type) && length)
+    if (layout->type->role == ROLE_STRUCT && !type_tail(layout->type) && length)
         return is_own_name ? after : at->text;
     return *after == '[' && (is_own_name || length == 0) ? after : NULL;
 }
 
 static void follow_path(Builder *builder, const Json *at, const char *path) {
-    Form *form = &builder->expectation->values.form;
-    form->type = form_shown_type(builder->planner->arena, &builder->expectation->resource->form);
+    Layout *layout = &builder->expectation->values.layout;
+    layout->type = layout_shown_type(builder->planner->arena, &builder->expectation->resource->layout);
     while (*path) {
         bool is_index = *path == '[';
         uint64_t child = is_index ? child_indexed(builder, at, &path) : child_named(builder, at, &path);
-        if (!*path && builder->count && is_index && form->type->role == ROLE_ARRAY) {
+        if (!*path && builder->count && is_index && layout->type->role == ROLE_ARRAY) {
             start_stretch(builder, child);
             return;
         }
         enter(builder, child);
     }
-    if (form->type->role == ROLE_ARRAY)
+    if (layout->type->role == ROLE_ARRAY)
         start_stretch(builder, 0);
 }
 
 static void select_part(Builder *builder) {
     Expectation *expectation = builder->expectation;
-    Form *form = &expectation->values.form;
+    Layout *layout = &expectation->values.layout;
     const Json *at = json_get(builder->keys, "at");
     const Json *count = json_get(builder->keys, "count");
     if (!at && !count)
         return;
     builder->count = count ? evaluate_whole(count, "the count", 1, UINT64_MAX, expectation->values.scope) : 0;
-    const char *path = at ? path_in(at, form) : NULL;
-    *form = (Form){.name = form->name, .type = form->type, .addresses = form->addresses};
+    const char *path = at ? path_in(at, layout) : NULL;
+    *layout = (Layout){.name = layout->name, .type = layout->type, .addresses = layout->addresses};
     expectation->partial = true;
     if (path) {
         follow_path(builder, at, path);
-    } else if (type_tail(form->type) && type_count(form->type)) {
-        uint64_t start = at ? evaluate_whole(at, "the first element", 0, type_count(form->type) - 1,
+    } else if (type_tail(layout->type) && type_count(layout->type)) {
+        uint64_t start = at ? evaluate_whole(at, "the first element", 0, type_count(layout->type) - 1,
                                              expectation->values.scope)
                             : 0;
-        if (form->type->role == ROLE_STRUCT)
-            enter(builder, form->type->count - 1);
+        if (layout->type->role == ROLE_STRUCT)
+            enter(builder, layout->type->count - 1);
         start_stretch(builder, start);
     }
     if (!builder->is_stretch && (count || !path))
         refuse((count ? count : at)->span, "there is no array here to count in: this is %s",
-               type_text(builder->planner->arena, form->type));
+               type_text(builder->planner->arena, layout->type));
 }
 
 static void set_length(Builder *builder, uint64_t length, Span span) {
-    Form *form = &builder->expectation->values.form;
-    uint64_t available = type_count(form->type);
+    Layout *layout = &builder->expectation->values.layout;
+    uint64_t available = type_count(layout->type);
     if (builder->is_stretch ? length > available : length != available)
         refuse(span, "this expects %" PRIu64 " element%s, but \"%s\" has %" PRIu64 "%s", length,
-               length == 1 ? "" : "s", form->name, available,
+               length == 1 ? "" : "s", layout->name, available,
                builder->is_stretch ? " from there on" : "; \"at\" or \"count\" compares a part");
     if (builder->is_stretch)
-        form->type = type_with_count(builder->planner->arena, form->type, length);
+        layout->type = type_with_count(builder->planner->arena, layout->type, length);
 }
 
 static void read_values(void *context) {
@@ -192,20 +192,20 @@ static void read_values(void *context) {
     Planner *planner = builder->planner;
     Values *values = &builder->expectation->values;
     const Json *single = builder->shorthand ? builder->shorthand : json_get(builder->keys, "data");
-    values->feed = single ? (Feed){.kind = FEED_DATA, .span = single->span, .json = single}
-                          : feed_of_keys(planner, builder->keys, values->scope, values->form.name);
+    values->source = single ? (Source){.kind = SOURCE_DATA, .span = single->span, .json = single}
+                            : source_of_keys(planner, builder->keys, values->scope, values->layout.name);
     // One value may stand for the list of one element.
     if (single && builder->is_stretch && single->kind != JSON_ARRAY)
-        values->feed.json =
+        values->source.json =
             arena_copy(planner->arena,
                        &(Json){.kind = JSON_ARRAY, .count = 1, .span = single->span, .items = (Json *)single},
                        sizeof(Json));
     uint64_t length = 0;
-    if (feed_measure(planner->arena, &values->feed, &values->form, true, &length)) {
+    if (source_measure(planner->arena, &values->source, &values->layout, true, &length)) {
         builder->is_stretch &= !builder->count;
-        set_length(builder, length, values->feed.span);
+        set_length(builder, length, values->source.span);
     }
-    feed_check_shape(planner->arena, &values->feed, &values->form);
+    source_check_shape(planner->arena, &values->source, &values->layout);
 }
 
 // With the file to be written anew, it must be tried whole now: a wrong value in it is no reason to stop.
@@ -213,18 +213,18 @@ static void try_values(void *context) {
     Builder *builder = context;
     read_values(builder);
     const uint8_t *given = NULL;
-    if (!builder->expectation->values.form.type->has_address)
+    if (!builder->expectation->values.layout.type->has_address)
         values_bytes(builder->planner->arena, &builder->expectation->values, &given);
 }
 
 static void settle_equals(Builder *builder, const Json *name) {
     Expectation *expectation = builder->expectation;
-    const Form *own = &expectation->resource->form;
+    const Layout *own = &expectation->resource->layout;
     expectation->equals = &resource_named(builder->planner, name)->resource;
     if (expectation->equals == expectation->resource)
         refuse(name->span, "\"%s\" always equals itself, so this compares nothing", own->name);
-    const Type *other = expectation->equals->form.type;
-    const Type *part = expectation->values.form.type;
+    const Type *other = expectation->equals->layout.type;
+    const Type *part = expectation->values.layout.type;
     if (other->scalars == own->type->scalars || other->scalars == part->scalars)
         return;
     if (!builder->is_stretch || builder->count || other->scalars % part->element->scalars)
@@ -235,7 +235,7 @@ static void settle_equals(Builder *builder, const Json *name) {
 }
 
 void expectation_check_count(const Expectation *expectation, const uint8_t *given) {
-    uint64_t scalars = expectation->values.form.type->scalars;
+    uint64_t scalars = expectation->values.layout.type->scalars;
     uint64_t compared = given ? 0 : scalars;
     for (uint64_t index = 0; given && index < scalars; index++)
         compared += given[index];
@@ -265,7 +265,7 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
     *expectation = (Expectation){.resource = &entry->resource,
                                  .span = keys->key ? keys->key_span : keys->span,
                                  .rule = rule_of(builder.keys, scope),
-                                 .values = {.form = entry->resource.form, .scope = scope}};
+                                 .values = {.layout = entry->resource.layout, .scope = scope}};
     select_part(&builder);
     if (builder.count)
         set_length(&builder, builder.count, json_get(keys, "count")->span);
@@ -278,9 +278,9 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
         read_values(&builder);
     else if (!attempt(try_values, &builder, &failure))
         expectation->unusable = arena_copy(planner->arena, &failure, sizeof failure);
-    expectation->has_values = expectation->golden.path || expectation->values.feed.kind != FEED_ZERO;
+    expectation->has_values = expectation->golden.path || expectation->values.source.kind != SOURCE_ZERO;
     if (expectation->partial)
-        expectation->values.form.bytes = type_extent(expectation->values.form.type);
+        expectation->values.layout.bytes = type_extent(expectation->values.layout.type);
     check_compares_something(&builder);
     entry->resource.expectation = entry->resource.expectation ? entry->resource.expectation : expectation;
     return expectation;
@@ -292,8 +292,8 @@ void expectation_reload(const Plan *plan, Expectation *expectation) {
     Blob content = file_read(planner->arena, expectation->golden.path, platform_memory_bytes(),
                              expectation->golden.span);
     uint64_t length = 0;
-    values->feed = feed_of_file(planner->arena, expectation->golden, content, values->form.name);
-    feed_measure(planner->arena, &values->feed, &values->form, true, &length);
+    values->source = source_of_file(planner->arena, expectation->golden, content, values->layout.name);
+    source_measure(planner->arena, &values->source, &values->layout, true, &length);
     values->bytes = values->given = NULL;
     expectation->unusable = NULL;
 }

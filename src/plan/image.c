@@ -15,7 +15,7 @@ static bool has_layer_axis(ImageShape shape) {
 
 static Entry *image_relative(Entry *entry, bool must_be_bound) {
     EACH (relative, entry->relatives)
-        if ((*relative)->resource.form.is_image &&
+        if ((*relative)->resource.layout.is_image &&
             (must_be_bound ? (*relative)->uses.count > 0 : (*relative)->sizing != IN_PROGRESS))
             return *relative;
     return NULL;
@@ -34,29 +34,30 @@ static ImageShape shape_of(Entry *entry) {
     return shape;
 }
 
-static const TexelFormat *format_of_file(Entry *entry, const Feed *feed) {
+static const TexelFormat *format_of_file(Entry *entry, const Source *source) {
     char kind = (char)(entry->uses.count ? entry->uses.items->binding->texel_kind : 'f');
     Numeric whole = kind == 'i' ? NUMERIC_SINT : NUMERIC_UINT;
-    Scalar scalar = feed->kind == FEED_PICTURE ? feed->picture.scalar : feed->layout->leaf.scalar;
+    Scalar scalar = source->kind == SOURCE_PICTURE ? source->picture.scalar : source->stored->leaf.scalar;
     uint64_t bits = 8 * (uint64_t)MIN(leaf_of(scalar).size, 4);
     ImageShape shape = shape_of(entry);
-    bool has_channels = feed->shape.rank > spatial_axes(shape) + has_layer_axis(shape);
-    uint64_t channels = has_channels ? feed->shape.dims[feed->shape.rank - 1] : 1;
+    bool has_channels = source->shape.rank > spatial_axes(shape) + has_layer_axis(shape);
+    uint64_t channels = has_channels ? source->shape.dims[source->shape.rank - 1] : 1;
     Numeric fraction = scalar_is_signed(scalar) ? NUMERIC_SNORM : NUMERIC_UNORM;
     fraction = scalar_is_float(scalar) || bits == 32 ? NUMERIC_SFLOAT : fraction;
-    return texel_format_with(kind == 'f' ? fraction : whole, bits, feed->kind == FEED_PICTURE ? 4 : channels);
+    return texel_format_with(kind == 'f' ? fraction : whole, bits,
+                             source->kind == SOURCE_PICTURE ? 4 : channels);
 }
 
 const TexelFormat *entry_format(Planner *planner, Entry *entry) {
     const TexelFormat *format = declared_format(entry);
     EACH (relative, entry->relatives)
-        format = format || !(*relative)->resource.form.is_image ? format : declared_format(*relative);
-    const Feed *feed = entry_feed(planner, entry);
-    if (!format && (feed->kind == FEED_PICTURE || feed->kind == FEED_NPY))
-        format = format_of_file(entry, feed);
+        format = format || !(*relative)->resource.layout.is_image ? format : declared_format(*relative);
+    const Source *source = entry_source(planner, entry);
+    if (!format && (source->kind == SOURCE_PICTURE || source->kind == SOURCE_NPY))
+        format = format_of_file(entry, source);
     Entry *relative = format ? NULL : image_relative(entry, false);
     if (relative && entry->sizing == IN_PROGRESS)
-        format = entry_form(planner, relative) ? relative->resource.format : NULL;
+        format = entry_layout(planner, relative) ? relative->resource.format : NULL;
     if (!format)
         refuse(entry->resource.span,
                "nothing tells the format of \"%s\"; give it a \"format\", such as \"rgba8\" or \"r32f\"",
@@ -93,10 +94,10 @@ static size_t axes_of(ImageLayout *image, uint64_t *axes[3]) {
     return rank;
 }
 
-static bool size_from_source(const Feed *feed, const Type *texel, uint64_t count, ImageLayout *image) {
+static bool size_from_source(const Source *source, const Type *texel, uint64_t count, ImageLayout *image) {
     uint64_t *axes[3];
     size_t rank = axes_of(image, axes);
-    Shape told = feed_element_shape(feed, texel);
+    Shape told = source_element_shape(source, texel);
     told.rank -= told.rank > rank && told.dims[told.rank - 1] == 1;
     if (rank == 1)
         told = (Shape){1, {count}};
@@ -139,12 +140,13 @@ static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t co
         image->extent.layers = evaluate_whole(layers, "the number of layers", 1,
                                               has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
     bool source_first = !size || input_tells_size(planner, entry);
-    if (told && source_first && size_from_source(&resource->feed, resource->form.type->element, count, image))
+    if (told && source_first &&
+        size_from_source(&resource->source, resource->layout.type->element, count, image))
         return;
     Entry *relative = size || resource->is_placeholder ? NULL : image_relative(entry, false);
     if (size)
         read_size(planner, entry, size, image);
-    else if (relative && entry_form(planner, relative))
+    else if (relative && entry_layout(planner, relative))
         image->extent = relative->resource.image.extent;
     else if (!resource->is_placeholder)
         refuse(resource->span, "nothing tells the size of the image \"%s\"; give it a \"size\"", entry->name);
@@ -153,34 +155,34 @@ static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t co
 void size_image(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
     Resource *resource = &entry->resource;
-    Form *form = &resource->form;
-    Feed *feed = entry_feed(planner, entry);
+    Layout *layout = &resource->layout;
+    Source *source = entry_source(planner, entry);
     resource->image.shape = shape_of(entry);
     resource->format = entry_format(planner, entry);
-    form->type = type_runtime_array(arena, texel_type(arena, resource->format), resource->format->size);
+    layout->type = type_runtime_array(arena, texel_type(arena, resource->format), resource->format->size);
     uint64_t count = 0;
-    bool told = feed_measure(arena, feed, form, true, &count);
+    bool told = source_measure(arena, source, layout, true, &count);
     if (told && count == 0)
-        refuse(feed->span, "\"%s\" would be empty, and an image cannot be", entry->name);
+        refuse(source->span, "\"%s\" would be empty, and an image cannot be", entry->name);
     settle_extent(planner, entry, told, count);
     settle_levels(planner, entry);
     uint64_t *axes[3];
-    form->shape.rank = axes_of(&resource->image, axes);
-    for (size_t axis = 0; axis < form->shape.rank; axis++)
-        form->shape.dims[axis] = *axes[axis];
-    form->type = type_with_count(arena, form->type, extent_texels(resource->image.extent));
-    form->bytes = form->type->size;
-    if (told && count != form->type->count)
-        refuse(feed->span,
+    layout->shape.rank = axes_of(&resource->image, axes);
+    for (size_t axis = 0; axis < layout->shape.rank; axis++)
+        layout->shape.dims[axis] = *axes[axis];
+    layout->type = type_with_count(arena, layout->type, extent_texels(resource->image.extent));
+    layout->bytes = layout->type->size;
+    if (told && count != layout->type->count)
+        refuse(source->span,
                "%s has %" PRIu64 " texels, but \"%s\" has %" PRIu64 ": its shape, rows first, is %s",
-               feed->label ? feed->label : "this data", count, entry->name, form->type->count,
-               shape_text(arena, &form->shape));
-    feed_check_shape(arena, feed, form);
+               source->label ? source->label : "this data", count, entry->name, layout->type->count,
+               shape_text(arena, &layout->shape));
+    source_check_shape(arena, source, layout);
 }
 
 uint64_t resource_total_bytes(const Resource *resource) {
-    return resource->form.is_image ? resource->image.level_offsets[resource->image.mips]
-                                   : resource->form.bytes;
+    return resource->layout.is_image ? resource->image.level_offsets[resource->image.mips]
+                                     : resource->layout.bytes;
 }
 
 void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span) {

@@ -66,10 +66,11 @@ static const uint8_t *pack_push(Arena *scratch, const Step *step) {
         const Json *values = spec->layers[layer];
         if (!values)
             continue;
-        Form form = {.name = "",
-                     .type = values->kind == JSON_OBJECT ? push_view(block, values) : type_unwrap(block)};
-        form.name = form.type == block ? "" : form.type->name;
-        feed_store(scratch, &(Feed){.kind = FEED_DATA, .json = values}, &form, step->scope, bytes, given);
+        Layout layout = {.name = "",
+                         .type = values->kind == JSON_OBJECT ? push_view(block, values) : type_unwrap(block)};
+        layout.name = layout.type == block ? "" : layout.type->name;
+        source_store(scratch, &(Source){.kind = SOURCE_DATA, .json = values}, &layout, step->scope, bytes,
+                     given);
         span = values->span;
     }
     const Module *module = spec->draft->module;
@@ -146,13 +147,13 @@ static void settle_indirect(Draft *draft, const Json *keys) {
     dispatch->indirect = &draft->first->resource;
     dispatch->indirect_offset =
         offset ? evaluate_whole(offset, "the offset", 0, MAX_BYTES, draft->step.scope) : 0;
-    const Form *form = &dispatch->indirect->form;
-    if (form->is_image || dispatch->indirect_offset % 4 ||
-        dispatch->indirect_offset + INDIRECT_BYTES > form->bytes)
+    const Layout *layout = &dispatch->indirect->layout;
+    if (layout->is_image || dispatch->indirect_offset % 4 ||
+        dispatch->indirect_offset + INDIRECT_BYTES > layout->bytes)
         refuse(keys->span,
                "an indirect dispatch reads three uints from a buffer, at an offset that is a multiple of 4; "
                "\"%s\" has %" PRIu64 " bytes",
-               form->name, form->bytes);
+               layout->name, layout->bytes);
 }
 
 void settle_launch(Draft *draft) {

@@ -68,7 +68,7 @@ void check_kernel_limits(Draft *draft, const Kernel *kernel) {
     check_descriptor_counts(draft, kernel);
 }
 
-void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUse use) {
+void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUsage use) {
     static const char *const purposes[] = {"as a sampled image",
                                            "with linear filtering",
                                            "as a storage image",
@@ -95,7 +95,7 @@ static void check_image_limits(Planner *planner, const Entry *entry) {
     check_limit(planner, entry->resource.span, "texels along one side of a cube", image->is_cube ? side : 0,
                 "maxImageDimensionCube", 0);
     check_limit(planner, entry->resource.span, "layers", extent.layers, "maxImageArrayLayers", 0);
-    check_format_use(planner, entry->resource.span, entry, FORMAT_TRANSFER);
+    check_format_use(planner, entry->resource.span, entry, USAGE_TRANSFER);
 }
 
 void check_resource_limits(Planner *planner) {
@@ -104,19 +104,19 @@ void check_resource_limits(Planner *planner) {
     EACH (item, planner->plan->resources) {
         const Resource *resource = *item;
         uint64_t bytes = resource_total_bytes(resource);
-        if (resource->form.is_image)
+        if (resource->layout.is_image)
             check_image_limits(planner, entry_of(resource));
         if (resource->addressed && !device_has(device, "bufferDeviceAddress"))
             fail(STATUS_DEVICE, resource->span,
                  "the address of \"%s\" needs bufferDeviceAddress, which %s does not have",
-                 resource->form.name, device->name);
+                 resource->layout.name, device->name);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxMemoryAllocationSize", 0);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxBufferSize", 0);
         // An image's texels pass through a buffer of their own.
-        total = saturating_add(total, resource->form.is_image ? 2 * bytes : bytes);
+        total = saturating_add(total, resource->layout.is_image ? 2 * bytes : bytes);
         if (device_memory(device) && total > device_memory(device))
             fail(STATUS_DEVICE, resource->span,
                  "with \"%s\" the job needs %" PRIu64 " bytes of device memory, but %s has %" PRIu64,
-                 resource->form.name, total, device->name, device_memory(device));
+                 resource->layout.name, total, device->name, device_memory(device));
     }
 }

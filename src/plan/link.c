@@ -198,7 +198,7 @@ static void note_sampler(Planner *planner, const Json *name) {
 
 static void check_kind(const Draft *draft, const Binding *binding, const Choice *choice) {
     const Entry *entry = choice->entry;
-    const char *is = entry->resource.form.is_image ? "images" : "buffers";
+    const char *is = entry->resource.layout.is_image ? "images" : "buffers";
     const char *wanted = descriptor_is_buffer(binding->kind) ? "buffers" : "images";
     is = entry->is_sampler ? "samplers" : is;
     wanted = binding->kind == DESCRIPTOR_SAMPLER ? "samplers" : wanted;

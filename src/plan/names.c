@@ -10,12 +10,12 @@ enum { COUNT, BYTES, ADDRESS, WIDTH, HEIGHT, DEPTH, LAYERS, SHAPE };
 static uint64_t count_of(Planner *planner, Entry *entry, Span span) {
     uint64_t count = 0;
     if (entry->sizing == DONE)
-        return type_count(entry->resource.form.type);
+        return type_count(entry->resource.layout.type);
     if (stated_count(planner, entry, &count))
         return count;
     if (!planner->drafted || entry->typing == IN_PROGRESS)
         return assume_count(planner, entry, span);
-    return type_count(entry_form(planner, entry)->type);
+    return type_count(entry_layout(planner, entry)->type);
 }
 
 // Before every use is known, sizes come from a sketch of the plan.
@@ -24,18 +24,18 @@ static Entry *sized_entry(Planner *planner, Entry *entry, Span span) {
         assume_count(planner, entry, span);
         return planner->sketch ? map_find(&planner->sketch->by_name, entry->name) : NULL;
     }
-    entry_form(planner, entry);
+    entry_layout(planner, entry);
     return entry;
 }
 
 static uint64_t axis_of(const Entry *entry, const Query *query, int property) {
     const Resource *resource = &entry->resource;
     Extent extent = resource->image.extent;
-    if (resource->form.is_image && property != SHAPE)
+    if (resource->layout.is_image && property != SHAPE)
         return (uint64_t[]){extent.width, extent.height, extent.depth, extent.layers}[property - WIDTH];
-    Shape shape = property == SHAPE && entry->told_shape.rank ? entry->told_shape : resource->form.shape;
+    Shape shape = property == SHAPE && entry->told_shape.rank ? entry->told_shape : resource->layout.shape;
     if (shape.rank == 0)
-        shape = (Shape){1, {type_count(resource->form.type)}};
+        shape = (Shape){1, {type_count(resource->layout.type)}};
     if (property != SHAPE) {
         size_t from_end = (size_t)(property - WIDTH);
         return from_end < shape.rank ? shape.dims[shape.rank - 1 - from_end] : 1;
@@ -56,14 +56,14 @@ static uint64_t property_of(Planner *planner, Entry *entry, const Query *query) 
                query->has_axis ? "no axis" : "an axis, as in shape[0]");
     if (property == COUNT)
         return count_of(planner, entry, query->span);
-    if (property == ADDRESS && entry->resource.form.is_image)
+    if (property == ADDRESS && entry->resource.layout.is_image)
         refuse(query->span, "\"%s\" is an image, and only buffers have addresses", entry->name);
     if (property == ADDRESS)
         return entry->resource.address;
     const Entry *sized = sized_entry(planner, entry, query->span);
     if (!sized)
         return assume_count(planner, entry, query->span);
-    return property == BYTES ? sized->resource.form.bytes : axis_of(sized, query, property);
+    return property == BYTES ? sized->resource.layout.bytes : axis_of(sized, query, property);
 }
 
 static bool look_up_resource(void *context, const Query *query, Answer *answer) {
@@ -85,7 +85,7 @@ static bool look_up_resource(void *context, const Query *query, Answer *answer) 
         answer->value = number_integer(property_of(planner, entry, query));
         return true;
     }
-    answer->type = entry_form(planner, entry)->type;
+    answer->type = entry_layout(planner, entry)->type;
     answer->bytes = entry_initial(planner, entry, query->span);
     return true;
 }

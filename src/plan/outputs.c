@@ -31,21 +31,21 @@ static void check_destination(Planner *planner, Resource *resource, Map *taken) 
     Location *output = &resource->output;
     const char *identity = path_identity(planner->arena, output->path);
     output->path = path_is_stdout(identity) ? "-" : output->path;
-    output_check(&resource->form, *output);
+    output_check(&resource->layout, *output);
     if (same_string(identity, path_identity(planner->arena, planner->job->name)))
-        refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->form.name,
+        refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->layout.name,
                output->path);
     const Resource *rival = map_find(taken, identity);
     map_set(planner->arena, taken, identity, resource);
     if (!rival || same_string(identity, "/dev/null"))
         return;
     if (!path_is_stdout(identity))
-        refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->form.name,
-               resource->form.name, output->path);
+        refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->layout.name,
+               resource->layout.name, output->path);
     if (rival->output.format != FORMAT_JSON || output->format != FORMAT_JSON)
         refuse(output->span,
                "\"%s\" and \"%s\" both go to standard output, which only JSON can share; send one to a file",
-               rival->form.name, resource->form.name);
+               rival->layout.name, resource->layout.name);
 }
 
 void settle_outputs(Planner *planner) {

@@ -55,7 +55,7 @@ Plan *plan_job(Arena *arena, const PlanRequest *request) {
     infer_targets(planner);
     for (size_t index = 0; index < planner->entries.count; index++)
         if (!planner->entries.items[index]->is_sampler)
-            entry_form(planner, planner->entries.items[index]);
+            entry_layout(planner, planner->entries.items[index]);
     check_assumed_counts(planner);
     settle_outputs(planner);
     settle_final_expectations(planner);

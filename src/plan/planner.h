@@ -37,7 +37,7 @@ struct Entry {
     Progress typing, sizing, loading;
     const Type *type; // its tail's length still open
     Shape told_shape;
-    bool has_feed, is_counting;
+    bool has_source, is_counting;
     uint64_t stated;        // by `count` or `shape`, once evaluated
     uint64_t assumed_count; // given out before the type was known; 0 if not
     Blob initial;
@@ -108,9 +108,9 @@ Entry *new_placeholder(Planner *planner, const Binding *binding, Span span);
 void note_mentions(Planner *planner, const Json *json);
 void check_all_referred(Planner *planner);
 // The source that an object gives with data, file, fill or random.
-Feed feed_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource);
+Source source_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource);
 Location location_of(Planner *planner, const Json *path, const Scope *scope);
-Feed *entry_feed(Planner *planner, Entry *entry);
+Source *entry_source(Planner *planner, Entry *entry);
 
 // names.c
 Scope resource_scope(Planner *planner, const Scope *parameters);
@@ -141,7 +141,7 @@ const Type *draft_block_type(Draft *draft, const Binding *binding);
 const TexelFormat *declared_format(Entry *entry);
 
 // buffer.c and image.c
-const Form *entry_form(Planner *planner, Entry *entry);
+const Layout *entry_layout(Planner *planner, Entry *entry);
 // Whether a source from the command line displaces the size that the job states.
 bool input_tells_size(Planner *planner, Entry *entry);
 // The count, if the job gives it in a way that needs no type.
@@ -178,7 +178,7 @@ void settle_outputs(Planner *planner);
 void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
                  size_t axis);
 void check_kernel_limits(Draft *draft, const Kernel *kernel);
-void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUse use);
+void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUsage use);
 void check_resource_limits(Planner *planner);
 
 // contents.c

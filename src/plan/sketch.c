@@ -18,7 +18,7 @@ uint64_t assume_count(Planner *planner, Entry *entry, Span span) {
         infer_targets(planner->sketch);
     }
     entry->assumed_count =
-        type_count(entry_form(planner->sketch, map_find(&planner->sketch->by_name, entry->name))->type);
+        type_count(entry_layout(planner->sketch, map_find(&planner->sketch->by_name, entry->name))->type);
     return entry->assumed_count;
 }
 
@@ -26,9 +26,10 @@ void check_assumed_counts(Planner *planner) {
     EACH (entry, planner->entries) {
         if (!(*entry)->assumed_count)
             continue;
-        const Form *form = &(*entry)->resource.form;
+        const Layout *layout = &(*entry)->resource.layout;
         const Entry *sketched = map_find(&planner->sketch->by_name, (*entry)->name);
-        if ((*entry)->assumed_count != type_count(form->type) || form->bytes != sketched->resource.form.bytes)
+        if ((*entry)->assumed_count != type_count(layout->type) ||
+            layout->bytes != sketched->resource.layout.bytes)
             refuse((*entry)->resource.span,
                    "the size of \"%s\" depends on a shader that depends on that size; give it a \"count\"",
                    (*entry)->name);

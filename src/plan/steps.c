@@ -221,8 +221,8 @@ void draft_steps(Planner *planner) {
 static void settle_copy(Draft *draft) {
     assert(draft->first && draft->second);
     Arena *arena = draft->planner->arena;
-    const Form *from = &draft->first->resource.form;
-    const Form *to = &draft->second->resource.form;
+    const Layout *from = &draft->first->resource.layout;
+    const Layout *to = &draft->second->resource.layout;
     if (from->bytes != to->bytes)
         refuse(draft->step.span,
                "\"%s\" has %" PRIu64 " bytes and \"%s\" has %" PRIu64 "; both must have the same size",
@@ -242,31 +242,32 @@ static void settle_swap(Draft *draft) {
     settle_copy(draft);
     if (a->addressed || b->addressed)
         refuse(draft->step.span, "\"%s\" cannot be swapped, because its address is taken",
-               (a->addressed ? a : b)->form.name);
+               (a->addressed ? a : b)->layout.name);
     bool same_images = a->format == b->format && a->image.mips == b->image.mips &&
                        a->image.shape.dim == b->image.shape.dim &&
                        memcmp(&a->image.extent, &b->image.extent, sizeof(Extent)) == 0;
-    if (a->form.is_image != b->form.is_image || (a->form.is_image && !same_images))
+    if (a->layout.is_image != b->layout.is_image || (a->layout.is_image && !same_images))
         refuse(
             draft->step.span,
             "\"%s\" and \"%s\" must be two buffers, or two images of one format, size and number of levels",
-            a->form.name, b->form.name);
+            a->layout.name, b->layout.name);
 }
 
 static void settle_write(Draft *draft) {
     assert(draft->second);
     Planner *planner = draft->planner;
     Values *values = &draft->step.values;
-    values->form = draft->second->resource.form;
+    values->layout = draft->second->resource.layout;
     values->scope = write_step_scope(planner, draft->step.scope);
-    values->feed = feed_of_keys(planner, draft->json, draft->step.scope, values->form.name);
-    values->varies = draft->step.varies = !values->feed.label && depends_on_index(draft, values->feed.json);
+    values->source = source_of_keys(planner, draft->json, draft->step.scope, values->layout.name);
+    values->varies = draft->step.varies =
+        !values->source.label && depends_on_index(draft, values->source.json);
     uint64_t count = 0;
-    if (feed_measure(planner->arena, &values->feed, &values->form, true, &count) &&
-        count != type_count(values->form.type))
-        refuse(values->feed.span, "this gives %" PRIu64 " elements, but \"%s\" has %" PRIu64, count,
-               values->form.name, type_count(values->form.type));
-    feed_check_shape(planner->arena, &values->feed, &values->form);
+    if (source_measure(planner->arena, &values->source, &values->layout, true, &count) &&
+        count != type_count(values->layout.type))
+        refuse(values->source.span, "this gives %" PRIu64 " elements, but \"%s\" has %" PRIu64, count,
+               values->layout.name, type_count(values->layout.type));
+    source_check_shape(planner->arena, &values->source, &values->layout);
 }
 
 static void settle_step(Draft *draft) {
@@ -287,7 +288,7 @@ static void settle_step(Draft *draft) {
             break;
         step->expectation = plan_expectation(draft->planner, draft->first, draft->json, step->scope);
         step->expectation->values.varies = step->varies =
-            !step->expectation->golden.path && depends_on_index(draft, step->expectation->values.feed.json);
+            !step->expectation->golden.path && depends_on_index(draft, step->expectation->values.source.json);
         break;
     case STEP_REPEAT:
         step->varies = depends_on_index(draft, step->turns);

@@ -181,7 +181,7 @@ static const Type *own_type(Planner *planner, Entry *entry) {
         return named_type(planner, entry, json_get(entry->spec, "type"));
     const Type *type = bound_type(planner, entry, true);
     const TexelFormat *format =
-        entry->resource.form.is_image ? entry_format(planner, entry) : declared_format(entry);
+        entry->resource.layout.is_image ? entry_format(planner, entry) : declared_format(entry);
     if (!type && format)
         type = array_of(arena, texel_type(arena, format), format->size);
     if (!type && entry->target)
@@ -253,7 +253,7 @@ static void search_values(Inference *inference, Entry *entry) {
     const Type *type = entry_type(planner, entry);
     if (!type->has_address)
         return;
-    find_references(type, entry_feed(planner, entry)->json, note_reference, inference);
+    find_references(type, entry_source(planner, entry)->json, note_reference, inference);
     EACH (write, entry->writes) {
         find_references(type, json_get(*write, "data"), note_reference, inference);
         find_references(type, json_get(*write, "fill"), note_reference, inference);
@@ -265,7 +265,7 @@ void infer_targets(Planner *planner) {
     Inference inference = {.planner = planner};
     bool follows_addresses = false;
     EACH (entry, planner->entries)
-        if (!(*entry)->is_sampler && !(*entry)->resource.form.is_image &&
+        if (!(*entry)->is_sampler && !(*entry)->resource.layout.is_image &&
             ((*entry)->uses.count || json_get((*entry)->spec, "type")))
             *APPEND(planner->arena, inference.typed) = *entry;
     EACH (draft, planner->drafts) {

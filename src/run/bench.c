@@ -58,7 +58,7 @@ static Timing timing_of(uint64_t *times, size_t count) {
 }
 
 static uint64_t bytes_of(const Step *step) {
-    uint64_t bytes = step->kind == STEP_COPY ? 2 * step->source->form.bytes : 0;
+    uint64_t bytes = step->kind == STEP_COPY ? 2 * step->source->layout.bytes : 0;
     EACH (descriptor, step->dispatch.descriptors)
         bytes += descriptor->bytes;
     return bytes;

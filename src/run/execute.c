@@ -57,7 +57,7 @@ static void store(void *context, uint8_t *bytes) {
 
 void execution_load(Execution *execution, const Resource *resource) {
     const Blob *ready = resource_ready_bytes(resource);
-    if (resource->feed.kind == FEED_ZERO)
+    if (resource->source.kind == SOURCE_ZERO)
         work_zero(execution->work, resource);
     else if (ready)
         work_write(execution->work, resource, *ready);
@@ -85,10 +85,10 @@ void execution_begin(Execution *execution, Gpu *gpu) {
 }
 
 void execution_write(Execution *execution, const Resource *resource, const Values *values) {
-    const Blob *ready = feed_bytes(&values->feed, &values->form);
+    const Blob *ready = source_bytes(&values->source, &values->layout);
     if (resource->image.mips <= 1 && (ready || values->bytes))
         work_write(execution->work, resource,
-                   ready ? *ready : (Blob){.data = values->bytes, .size = values->form.bytes});
+                   ready ? *ready : (Blob){.data = values->bytes, .size = values->layout.bytes});
     else
         work_write_with(execution->work, execution->scratch, resource, store,
                         &(Store){execution->scratch, resource, values});
@@ -134,7 +134,7 @@ static void check_printable(const Execution *execution) {
     EACH (resource, execution->plan->resources)
         if (execution->request->printed && is_printed(*resource) && (*resource)->output.format != FORMAT_JSON)
             refuse((*resource)->output.span, "an answer holds only JSON, so \"%s\" as %s must go to a file",
-                   (*resource)->form.name, format_name((*resource)->output.format));
+                   (*resource)->layout.name, format_name((*resource)->output.format));
 }
 
 static void run_whole(Execution *execution, void *unused) {

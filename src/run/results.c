@@ -7,11 +7,11 @@ static void pass_on(void *sink, const uint8_t *bytes, size_t size) {
 
 static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, const Resource *resource) {
     FileFormat format = resource->output.format;
-    uint64_t unchanged = output_begin_bytes(scratch, sink, format, &resource->form);
+    uint64_t unchanged = output_begin_bytes(scratch, sink, format, &resource->layout);
     if (unchanged)
         work_read_pieces(execution->work, resource, unchanged, pass_on, sink);
     else
-        output_write(scratch, sink, format, &resource->form, work_read(execution->work, scratch, resource),
+        output_write(scratch, sink, format, &resource->layout, work_read(execution->work, scratch, resource),
                      false);
 }
 
@@ -43,11 +43,12 @@ void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8
         if (resource->output.format == FORMAT_JSON) {
             const uint8_t *bytes =
                 bytes_of ? bytes_of[resource->index] : work_read(execution->work, scratch, resource);
-            sink_add(sink, arena_printf(scratch, "%s\"%s\": ", is_object ? ", " : "{", resource->form.name));
-            output_json_value(scratch, sink, &resource->form, bytes);
+            sink_add(sink,
+                     arena_printf(scratch, "%s\"%s\": ", is_object ? ", " : "{", resource->layout.name));
+            output_json_value(scratch, sink, &resource->layout, bytes);
             is_object = true;
         } else if (bytes_of) {
-            output_write(scratch, sink, resource->output.format, &resource->form, bytes_of[resource->index],
+            output_write(scratch, sink, resource->output.format, &resource->layout, bytes_of[resource->index],
                          continues);
         } else {
             write_from_device(execution, scratch, sink, resource);

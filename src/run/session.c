@@ -41,8 +41,8 @@ void session_tidy(Session *session) {
 
 static bool probe_for_cap(Session *session) {
     Arena *arena = arena_new(session->arena);
-    const Job *job =
-        job_of(arena, json_parse(arena, source_of(arena, "<loop probe>", probe_job, strlen(probe_job))), "");
+    const Job *job = job_of(
+        arena, json_parse(arena, source_text_of(arena, "<loop probe>", probe_job, strlen(probe_job))), "");
     session->loops = LOOPS_PROBING;
     Outcome outcome =
         run_job(session, arena,

@@ -100,17 +100,17 @@ static bool is_printed_each_time(const Stream *stream, const Resource *resource)
 static void make_slots(Stream *stream) {
     Arena *arena = stream->execution->arena;
     const Plan *plan = stream->execution->plan;
-    uint64_t size = plan->streamed->form.bytes;
+    uint64_t size = plan->streamed->layout.bytes;
     EACH (resource, plan->resources)
-        size += is_printed_each_time(stream, *resource) ? (*resource)->form.bytes : 0;
+        size += is_printed_each_time(stream, *resource) ? (*resource)->layout.bytes : 0;
     stream->slot_count = MAX(FEWEST_SLOTS, MIN(SLOT_BUDGET / size, MOST_SLOTS));
     stream->slots = NEW_ARRAY(arena, Record, stream->slot_count);
     for (Record *record = stream->slots; record < stream->slots + stream->slot_count; record++) {
-        record->input = arena_alloc(arena, plan->streamed->form.bytes);
+        record->input = arena_alloc(arena, plan->streamed->layout.bytes);
         record->results = NEW_ARRAY(arena, uint8_t *, plan->resources.count);
         EACH (resource, plan->resources)
             if (is_printed_each_time(stream, *resource))
-                record->results[(*resource)->index] = arena_alloc(arena, (*resource)->form.bytes);
+                record->results[(*resource)->index] = arena_alloc(arena, (*resource)->layout.bytes);
     }
 }
 
@@ -125,10 +125,10 @@ static void shorten(Execution *execution, uint64_t count) {
 
 static void run_record(Stream *stream, Record *record) {
     Execution *execution = stream->execution;
-    if (record->count != type_count(execution->plan->streamed->form.type))
+    if (record->count != type_count(execution->plan->streamed->layout.type))
         shorten(execution, record->count);
     const Resource *streamed = execution->plan->streamed;
-    Values values = {.form = streamed->form, .bytes = record->input};
+    Values values = {.layout = streamed->layout, .bytes = record->input};
     execution_write(execution, streamed, &values);
     execution_steps(execution);
     record->plan = execution->plan;
@@ -143,7 +143,7 @@ static void run_records(void *argument) {
     for (uint64_t next = 0; await(stream, &stream->read, next); next++) {
         run_record(stream, &stream->slots[next % stream->slot_count]);
         advance(stream, &stream->run, false, NULL);
-        bytes += stream->execution->plan->streamed->form.bytes;
+        bytes += stream->execution->plan->streamed->layout.bytes;
         progress_show("%" PRIu64 " records, %" PRIu64 " MiB", next + 1, bytes / MIB);
     }
 }
@@ -155,7 +155,7 @@ void run_stream(Execution *execution) {
     reader_arena = arena_new(NULL);
     Stream *stream = NEW(execution->arena, Stream);
     *stream = (Stream){.execution = execution,
-                       .reader = records_open(reader_arena, streamed->stream_source, &streamed->form),
+                       .reader = records_open(reader_arena, streamed->stream_source, &streamed->layout),
                        .writer_scratch = arena_new(execution->arena),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER};

@@ -15,37 +15,37 @@ static void report_mismatch(Execution *execution, Span span, const char *lead, T
         text_add(execution->outcome->message, "and more that are not shown\n");
 }
 
-static void keep_artifacts(Execution *execution, const Form *form, const uint8_t *got,
+static void keep_artifacts(Execution *execution, const Layout *layout, const uint8_t *got,
                            const uint8_t *expected) {
     Arena *scratch = execution->scratch;
     if (!execution->request->artifacts || execution->failures > MOST_REPORTED)
         return;
-    const char *stem = path_join(scratch, execution->request->artifacts, form->name);
+    const char *stem = path_join(scratch, execution->request->artifacts, layout->name);
     if (execution->failures > 1)
         stem = arena_printf(scratch, "%s-%zu", stem, execution->failures);
     output_file(scratch, (Location){.format = FORMAT_NPY, .path = arena_printf(scratch, "%s.npy", stem)},
-                form, got);
+                layout, got);
     // A picture has no room for plain integers beyond 16 bits.
-    Leaf leaf = form->type->leaf;
-    if (form_is_picture(form) && (scalar_is_float(leaf.scalar) || leaf.normalized ||
-                                  leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
+    Leaf leaf = layout->type->leaf;
+    if (layout_is_picture(layout) && (scalar_is_float(leaf.scalar) || leaf.normalized ||
+                                      leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
         output_file(scratch, (Location){.format = FORMAT_PNG, .path = arena_printf(scratch, "%s.png", stem)},
-                    form, got);
-    if (form_is_picture(form) && expected)
-        output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), form, got, expected);
+                    layout, got);
+    if (layout_is_picture(layout) && expected)
+        output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), layout, got, expected);
     text_printf(execution->outcome->message, "  the result is kept in %s.npy\n", stem);
 }
 
 // Another resource as it is now, in the layout of the part that is compared.
 static const uint8_t *bytes_of_other(Execution *execution, const Expectation *expectation) {
-    const Form *own = &expectation->resource->form;
-    const Form *other = &expectation->equals->form;
+    const Layout *own = &expectation->resource->layout;
+    const Layout *other = &expectation->equals->layout;
     const uint8_t *bytes = work_read(execution->work, execution->scratch, expectation->equals);
     bool is_whole = other->type->scalars == own->type->scalars;
-    const Type *layout = is_whole ? own->type : expectation->values.form.type;
-    if (!type_same_layout(layout, other->type) || type_extent(layout) > other->bytes) {
-        uint8_t *converted = arena_alloc(execution->scratch, type_extent(layout));
-        values_convert(layout, converted, other->type, bytes,
+    const Type *compared = is_whole ? own->type : expectation->values.layout.type;
+    if (!type_same_layout(compared, other->type) || type_extent(compared) > other->bytes) {
+        uint8_t *converted = arena_alloc(execution->scratch, type_extent(compared));
+        values_convert(compared, converted, other->type, bytes,
                        &(Blame){other->name, own->name, expectation->span});
         bytes = converted;
     }
@@ -53,20 +53,20 @@ static const uint8_t *bytes_of_other(Execution *execution, const Expectation *ex
 }
 
 static Comparison comparison_of(Execution *execution, const Expectation *expectation, const uint8_t *result) {
-    Comparison comparison = {.type = expectation->values.form.type,
+    Comparison comparison = {.type = expectation->values.layout.type,
                              .got = result + expectation->offset,
                              .rule = &expectation->rule,
-                             .form = &expectation->resource->form,
+                             .layout = &expectation->resource->layout,
                              .first = expectation->first,
                              .got_label = "got",
                              .expected_label = "expected"};
     if (expectation->equals) {
         comparison.expected = bytes_of_other(execution, expectation);
         comparison.expected_label =
-            arena_printf(execution->scratch, "%s has", expectation->equals->form.name);
+            arena_printf(execution->scratch, "%s has", expectation->equals->layout.name);
     } else if (expectation->has_values) {
         comparison.expected = values_bytes(execution->scratch, &expectation->values, &comparison.given);
-        comparison.expected_file = feed_bytes(&expectation->values.feed, &expectation->values.form);
+        comparison.expected_file = source_bytes(&expectation->values.source, &expectation->values.layout);
         expectation_check_count(expectation, comparison.given);
     }
     return comparison;
@@ -97,8 +97,8 @@ static bool update_golden(Execution *execution, Expectation *expectation, const 
     if (obstacle)
         return false;
     Location destination = destination_of(expectation->golden);
-    output_check(&expectation->resource->form, destination);
-    output_file(execution->scratch, destination, &expectation->resource->form, result);
+    output_check(&expectation->resource->layout, destination);
+    output_file(execution->scratch, destination, &expectation->resource->layout, result);
     expectation_reload(execution->plan, expectation);
     execution->outcome->updated = true;
     return true;
@@ -127,7 +127,7 @@ void check_expectation(Execution *execution, Expectation *expectation) {
         return;
     report_mismatch(execution, expectation->span, turn_of(execution->scratch, expectation->values.scope),
                     report);
-    keep_artifacts(execution, &expectation->resource->form, result,
+    keep_artifacts(execution, &expectation->resource->layout, result,
                    expectation->partial ? NULL : comparison.expected);
 }
 
@@ -144,7 +144,7 @@ void keep_snapshot(Execution *execution, Snapshot *snapshot) {
     EACH (resource, execution->plan->resources) {
         if (!(*resource)->written)
             continue;
-        uint8_t *bytes = arena_alloc(execution->arena, (*resource)->form.bytes);
+        uint8_t *bytes = arena_alloc(execution->arena, (*resource)->layout.bytes);
         work_read_into(execution->work, *resource, bytes);
         snapshot->bytes[(*resource)->index] = bytes;
     }
@@ -169,10 +169,10 @@ static void translate_addresses(const Type *type, uint8_t *bytes, const AddressB
 static Rule tolerance_for(const Plan *plan, const Resource *resource) {
     Rule rule = resource->expectation ? resource->expectation->rule : (Rule){0};
     rule.has_min = rule.has_max = false;
-    if (resource->expectation || !type_has_only_floats(resource->form.type))
+    if (resource->expectation || !type_has_only_floats(resource->layout.type))
         return rule;
     EACH (other, plan->resources) {
-        const Rule *lent = (*other)->expectation && type_has_only_floats((*other)->form.type)
+        const Rule *lent = (*other)->expectation && type_has_only_floats((*other)->layout.type)
                                ? &(*other)->expectation->rule
                                : &rule;
         rule = (Rule){.atol = MAX(rule.atol, lent->atol),
@@ -188,18 +188,18 @@ void compare_with_snapshot(Execution *execution, const Snapshot *snapshot) {
         const Resource *resource = *item;
         if (!resource->written)
             continue;
-        const Form *earlier = &snapshot->plan->resources.items[resource->index]->form;
-        uint8_t *bytes = arena_alloc(execution->scratch, resource->form.bytes);
+        const Layout *earlier = &snapshot->plan->resources.items[resource->index]->layout;
+        uint8_t *bytes = arena_alloc(execution->scratch, resource->layout.bytes);
         work_read_into(execution->work, resource, bytes);
-        translate_addresses(resource->form.type, bytes, resource->form.addresses, earlier->addresses);
-        if (!type_same_layout(earlier->type, resource->form.type))
-            fail(STATUS_MISMATCH, resource->span, "\"%s\" has another layout", resource->form.name);
+        translate_addresses(resource->layout.type, bytes, resource->layout.addresses, earlier->addresses);
+        if (!type_same_layout(earlier->type, resource->layout.type))
+            fail(STATUS_MISMATCH, resource->span, "\"%s\" has another layout", resource->layout.name);
         Rule rule = tolerance_for(execution->plan, resource);
         Comparison comparison = {.type = earlier->type,
                                  .got = bytes,
                                  .expected = snapshot->bytes[resource->index],
                                  .rule = &rule,
-                                 .form = earlier,
+                                 .layout = earlier,
                                  .got_label = "got",
                                  .expected_label = snapshot->label};
         Text *report = text_new(execution->scratch);

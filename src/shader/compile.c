@@ -20,7 +20,7 @@ typedef struct {
     Compiled *compiled;
     shaderc_compiler_t shaderc;
     shaderc_compile_options_t options;
-    const Source *source;
+    const SourceText *source;
     Map included; // in this pass
     size_t includes;
 } Compilation;
@@ -62,7 +62,7 @@ static const char *find_include(Compilation *compilation, const char *name, int 
 }
 
 // glslang knows no #pragma once.
-static bool is_spent(Compilation *compilation, const char *path, const Source *source) {
+static bool is_spent(Compilation *compilation, const char *path, const SourceText *source) {
     const char *pragma = memmem(source->text, source->size, "#pragma once", strlen("#pragma once"));
     if (!pragma || (pragma > source->text && pragma[-1] != '\n'))
         return false;
@@ -82,7 +82,7 @@ static shaderc_include_result *include(void *context, const char *name, int type
     bool too_many = depth > SHADER_MAX_INCLUDE_DEPTH || ++compilation->includes > SHADER_MAX_INCLUDES;
     const char *path = too_many ? NULL : find_include(compilation, name, type, from, &content);
     if (path) {
-        const Source *source = source_of(arena, path, content.data, content.size);
+        const SourceText *source = source_text_of(arena, path, content.data, content.size);
         *result = (shaderc_include_result){path, strlen(path), source->text,
                                            is_spent(compilation, path, source) ? 0 : source->size, NULL};
         return result;
@@ -132,7 +132,7 @@ static void set_options(Compilation *compilation, Language language) {
 
 static Blob run_compiler(Compilation *compilation) {
     const ShaderRequest *request = compilation->request;
-    const Source *source = compilation->source;
+    const SourceText *source = compilation->source;
     compilation->included = (Map){0};
     compilation->includes = 0;
     compilation->compiled->dependencies.count = 0;
@@ -174,7 +174,7 @@ static void separate_registers(shaderc_compile_options_t options) {
 }
 
 void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
-                    const Source *source, Compiled *compiled) {
+                    const SourceText *source, Compiled *compiled) {
     if (language == LANGUAGE_GLSL && !memmem(source->text, source->size, "version", strlen("version")))
         refuse(request->path ? (Span){source, 0} : request->span,
                "the shader must start with a line such as #version 450");

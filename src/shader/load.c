@@ -41,20 +41,20 @@ static Language language_of(const ShaderRequest *request) {
     return (Language)(index + 1);
 }
 
-static const Source *read_source(Arena *arena, const ShaderRequest *request, Language language) {
+static const SourceText *read_source(Arena *arena, const ShaderRequest *request, Language language) {
     if (language == LANGUAGE_BINARY) {
         Blob file = file_read(arena, request->path, SHADER_MAX_BYTES, request->span);
-        return arena_copy(arena, &(Source){request->path, (const char *)file.data, file.size, 0},
-                          sizeof(Source));
+        return arena_copy(arena, &(SourceText){request->path, (const char *)file.data, file.size, 0},
+                          sizeof(SourceText));
     }
     if (request->path)
-        return source_read(arena, request->path, SHADER_MAX_BYTES, request->span);
+        return source_text_read(arena, request->path, SHADER_MAX_BYTES, request->span);
     Text *text = text_new(arena);
     for (size_t index = 0; index < json_loose_count(request->source); index++) {
         text_add(text, json_string(json_loose_at(request->source, index)));
         text_char(text, '\n');
     }
-    return source_of(arena, INLINE_NAME, text_string(text), text->size);
+    return source_text_of(arena, INLINE_NAME, text_string(text), text->size);
 }
 
 static void put_bytes(Text *out, const void *data, size_t size) {
@@ -134,7 +134,7 @@ static bool restore(Arena *arena, Hash key, Compiled *compiled) {
 }
 
 static Compiled make(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
-                     const Source *source) {
+                     const SourceText *source) {
     Compiled compiled = {0};
     if (language == LANGUAGE_BINARY)
         compiled.reflected = spirv_of_file(
@@ -149,13 +149,13 @@ static Compiled make(Compiler *compiler, Arena *arena, const ShaderRequest *requ
 
 const Module *module_of_spirv(Arena *arena, Blob spirv, const ShaderRequest *request) {
     Compiled compiled = make(NULL, arena, request, LANGUAGE_BINARY,
-                             &(Source){.text = (const char *)spirv.data, .size = spirv.size});
+                             &(SourceText){.text = (const char *)spirv.data, .size = spirv.size});
     return reflect(arena, request, &compiled);
 }
 
 const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest *request) {
     Language language = language_of(request);
-    const Source *source = read_source(scratch, request, language);
+    const SourceText *source = read_source(scratch, request, language);
     Hash content[] = {shaders->toolchain, hash_bytes(source->text, source->size)};
     Hash key = shader_request_key(scratch, request, hash_bytes(content, sizeof content));
     Loaded *loaded = map_get(&shaders->loaded, &key, sizeof key);

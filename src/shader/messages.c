@@ -42,7 +42,7 @@ static Span at_token(Span line, const char *line_end, const Message *message) {
     return span_in(line.source, start);
 }
 
-static Span span_in_file(const Source *source, const Message *message) {
+static Span span_in_file(const SourceText *source, const Message *message) {
     const char *start = source->text;
     const char *end = source->text + source->size;
     const char *newline = memchr(start, '\n', source->size);
@@ -72,7 +72,7 @@ static Span span_in_job(const Json *source, const Message *message) {
     return source->span;
 }
 
-static Span span_of(Arena *arena, const ShaderRequest *request, const Source *source,
+static Span span_of(Arena *arena, const ShaderRequest *request, const SourceText *source,
                     const Message *message) {
     Blob file;
     if (same_string(message->file, INLINE_NAME))
@@ -80,11 +80,11 @@ static Span span_of(Arena *arena, const ShaderRequest *request, const Source *so
     if (same_string(message->file, source->name))
         return span_in_file(source, message);
     if (message->line && file_try_read(arena, message->file, SHADER_MAX_BYTES, &file))
-        return span_in_file(source_of(arena, message->file, file.data, file.size), message);
+        return span_in_file(source_text_of(arena, message->file, file.data, file.size), message);
     return request->span;
 }
 
-void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source,
+void refuse_compilation(Arena *arena, const ShaderRequest *request, const SourceText *source,
                         const char *messages) {
     Failure all;
     Failure one;

@@ -106,11 +106,11 @@ typedef enum { LANGUAGE_GLSL, LANGUAGE_HLSL, LANGUAGE_ASSEMBLY, LANGUAGE_BINARY 
 typedef struct Compiler Compiler;
 Compiler *compiler_new(Arena *arena);
 void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
-                    const Source *source, Compiled *compiled);
+                    const SourceText *source, Compiled *compiled);
 // Turns the compiler's messages into a failure that points into the file concerned.
-_Noreturn void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source *source,
+_Noreturn void refuse_compilation(Arena *arena, const ShaderRequest *request, const SourceText *source,
                                   const char *messages);
-Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source);
+Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const SourceText *source);
 Blob spirv_of_file(Arena *arena, const ShaderRequest *request, Blob file);
 // Refuses invalid code. True if it needs the scalar block layout.
 bool spirv_validate(Arena *arena, const ShaderRequest *request, Blob code);

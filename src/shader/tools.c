@@ -38,7 +38,7 @@ static const char *take_message(Arena *arena, spv_diagnostic diagnostic) {
     return message;
 }
 
-static Blob assemble(Arena *arena, uint32_t vulkan_minor, const Source *source) {
+static Blob assemble(Arena *arena, uint32_t vulkan_minor, const SourceText *source) {
     spv_binary binary = NULL;
     spv_diagnostic diagnostic = NULL;
     if (spvTextToBinary(new_context(arena, vulkan_minor), source->text, source->size, &binary, &diagnostic) !=
@@ -81,7 +81,7 @@ static const char *objection(Arena *arena, spv_context context, Blob code, bool 
 
 // Assembly names no version, and the SPIR-V after that of Vulkan 1.1 forbids what older modules are full
 // of: BufferBlock, and variables that the entry point does not list.
-Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const Source *source) {
+Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const SourceText *source) {
     Blob code = assemble(arena, request->vulkan_minor, source);
     spv_context context = new_context(arena, request->vulkan_minor);
     const char *as_asked = request->vulkan_minor > 1 ? objection(arena, context, code, true) : NULL;

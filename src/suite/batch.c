@@ -25,7 +25,7 @@ typedef struct {
 } Batch;
 
 static const Json *parse_request(Arena *arena, Blob line) {
-    return json_parse(arena, source_of(arena, "<request>", line.data, line.size));
+    return json_parse(arena, source_text_of(arena, "<request>", line.data, line.size));
 }
 
 static void add_settings(Arena *arena, Settings *settings, const Json *object, bool takes_numbers) {

@@ -163,22 +163,23 @@ static uint8_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkForm
     vkGetPhysicalDeviceFormatProperties2(physical, format, &head);
     uint64_t image = head.formatProperties.optimalTilingFeatures | detailed.optimalTilingFeatures;
     uint64_t buffer = head.formatProperties.bufferFeatures;
-    bool allowed[FORMAT_USES] = {
-        [FORMAT_SAMPLED] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
-        [FORMAT_LINEAR] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT,
-        [FORMAT_STORAGE] = image & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT,
-        [FORMAT_READ_UNQUALIFIED] = has_details ? image & VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT
-                                                : device_has(info, "shaderStorageImageReadWithoutFormat"),
-        [FORMAT_WRITE_UNQUALIFIED] = has_details
-                                         ? image & VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT
-                                         : device_has(info, "shaderStorageImageWriteWithoutFormat"),
-        [FORMAT_TRANSFER] =
+    bool allowed[FORMAT_USAGES] = {
+        [USAGE_SAMPLED] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
+        [USAGE_LINEAR] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT,
+        [USAGE_STORAGE] = image & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT,
+        [USAGE_READ_WITHOUT_FORMAT] = has_details
+                                          ? image & VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT
+                                          : device_has(info, "shaderStorageImageReadWithoutFormat"),
+        [USAGE_WRITE_WITHOUT_FORMAT] = has_details
+                                           ? image & VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT
+                                           : device_has(info, "shaderStorageImageWriteWithoutFormat"),
+        [USAGE_TRANSFER] =
             (image & VK_FORMAT_FEATURE_TRANSFER_SRC_BIT) && (image & VK_FORMAT_FEATURE_TRANSFER_DST_BIT),
-        [FORMAT_UNIFORM_TEXELS] = buffer & VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
-        [FORMAT_STORAGE_TEXELS] = buffer & VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
+        [USAGE_UNIFORM_TEXELS] = buffer & VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
+        [USAGE_STORAGE_TEXELS] = buffer & VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
     };
     unsigned uses = 0;
-    for (unsigned use = 0; use < FORMAT_USES; use++)
+    for (unsigned use = 0; use < FORMAT_USAGES; use++)
         uses |= (unsigned)allowed[use] << use;
     return (uint8_t)uses;
 }

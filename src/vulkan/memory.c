@@ -129,7 +129,7 @@ static void check_image_support(Gpu *gpu, const Resource *resource, const VkImag
         info->arrayLayers > most.maxArrayLayers || resource_total_bytes(resource) > most.maxResourceSize)
         fail(STATUS_DEVICE, resource->span,
              "%s has no %s image of this size in the format %s for the uses of \"%s\"", gpu->info.name,
-             image_shape_name(resource->image.shape), resource->format->name, resource->form.name);
+             image_shape_name(resource->image.shape), resource->format->name, resource->layout.name);
 }
 
 VkImage create_image(Allocator *allocator, const Resource *resource) {

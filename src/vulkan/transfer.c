@@ -147,7 +147,7 @@ void work_copy(Work *work, const Step *step) {
     bool all_levels = from->image && to->image && source->mips == target->mips &&
                       memcmp(&source->extent, &target->extent, sizeof(Extent)) == 0;
     uint32_t levels = all_levels ? source->mips : 1;
-    uint64_t size = all_levels ? resource_total_bytes(step->source) : step->source->form.bytes;
+    uint64_t size = all_levels ? resource_total_bytes(step->source) : step->source->layout.bytes;
     VkCommandBuffer commands = batch_reserve(work, step_estimate(work, step, (double)size));
     step_begin(work, step, (double)size);
     move_texels(work, from, levels, false);
@@ -205,14 +205,14 @@ static void copy_onward(void *cursor, const uint8_t *bytes, size_t size) {
 }
 
 void work_read_into(Work *work, const Resource *resource, uint8_t *bytes) {
-    work_read_pieces(work, resource, resource->form.bytes, copy_onward, (void *)&bytes);
+    work_read_pieces(work, resource, resource->layout.bytes, copy_onward, (void *)&bytes);
 }
 
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource) {
     Storage *storage = storage_for(work, resource);
     if (storage->buffer.mapped)
         return begin_read(work, storage);
-    uint8_t *bytes = arena_alloc(scratch, resource->form.bytes);
+    uint8_t *bytes = arena_alloc(scratch, resource->layout.bytes);
     work_read_into(work, resource, bytes);
     return bytes;
 }

@@ -46,7 +46,7 @@ static void check_indirect(const Work *work, const Step *step, uint64_t offset) 
             fail(STATUS_DEVICE, step->span,
                  "\"%s\" asked for %" PRIu32
                  " workgroups in %s, but maxComputeWorkGroupCount[%zu] is %" PRIu64 " on %s",
-                 step->dispatch.indirect->form.name, counts[axis], step->title, axis,
+                 step->dispatch.indirect->layout.name, counts[axis], step->title, axis,
                  program->most_groups[axis], work->gpu->info.name);
 }
 

@@ -18,8 +18,8 @@ static Storage create_storage(Allocator *allocator, const Plan *plan, const Reso
     // The validation layer takes any address within the buffer for a good one.
     uint64_t unit = resource->addressed && allocator->gpu->options.checks ? sizeof(uint32_t) : BUFFER_UNIT;
     storage.buffer = create_device_buffer(allocator, round_up(resource_total_bytes(resource), unit),
-                                          resource->form.is_image ? 0 : usage);
-    if (resource->form.is_image)
+                                          resource->layout.is_image ? 0 : usage);
+    if (resource->layout.is_image)
         storage.image = create_image(allocator, resource);
     return storage;
 }
@@ -84,10 +84,10 @@ void work_adopt(Work *work, Plan *plan) {
     EACH (item, plan->resources) {
         const Resource *resource = *item;
         const Resource *before = storage_for(work, resource)->resource;
-        if (resource->form.bytes > before->form.bytes ||
-            (resource->form.is_image && resource->form.bytes != before->form.bytes))
-            refuse(resource->span, "for the short last record \"%s\" would %s", resource->form.name,
-                   resource->form.is_image ? "change its size, which an image cannot" : "have to grow");
+        if (resource->layout.bytes > before->layout.bytes ||
+            (resource->layout.is_image && resource->layout.bytes != before->layout.bytes))
+            refuse(resource->span, "for the short last record \"%s\" would %s", resource->layout.name,
+                   resource->layout.is_image ? "change its size, which an image cannot" : "have to grow");
     }
     load_program(work, plan);
 }

@@ -48,17 +48,17 @@ static const Type *chosen_type(Arena *arena, uint8_t choice) {
 void fuzz_file(Arena *arena, Blob input, FileFormat format) {
     if (input.size < 1)
         return;
-    Form form = {.name = "v", .type = chosen_type(arena, input.data[0])};
-    Feed feed =
-        feed_of_file(arena, (Location){format, "input", NOWHERE}, blob_slice(input, 1, input.size - 1), "v");
+    Layout layout = {.name = "v", .type = chosen_type(arena, input.data[0])};
+    Source source = source_of_file(arena, (Location){format, "input", NOWHERE},
+                                   blob_slice(input, 1, input.size - 1), "v");
     uint64_t count = 0;
-    if (!feed_measure(arena, &feed, &form, false, &count) || count > MIB)
+    if (!source_measure(arena, &source, &layout, false, &count) || count > MIB)
         return;
-    form.type = type_with_count(arena, form.type, count);
-    form.bytes = type_extent(form.type);
-    uint8_t *bytes = arena_alloc(arena, form.bytes);
-    feed_store(arena, &feed, &form, NULL, bytes, NULL);
+    layout.type = type_with_count(arena, layout.type, count);
+    layout.bytes = type_extent(layout.type);
+    uint8_t *bytes = arena_alloc(arena, layout.bytes);
+    source_store(arena, &source, &layout, NULL, bytes, NULL);
     if (count)
-        output_write(arena, sink_into_text(arena, text_new(arena)), FORMAT_NPY + input.data[0] % 4, &form,
+        output_write(arena, sink_into_text(arena, text_new(arena)), FORMAT_NPY + input.data[0] % 4, &layout,
                      bytes, false);
 }

@@ -11,7 +11,8 @@ static bool look_up(void *arena, const Query *query, Answer *answer) {
 
 void fuzz(Arena *arena, Blob input) {
     const char *text = arena_copy(arena, input.data, input.size);
-    const Json *json = json_string_of(arena, text, (Span){source_of(arena, "input", text, strlen(text)), 0});
+    const Json *json =
+        json_string_of(arena, text, (Span){source_text_of(arena, "input", text, strlen(text)), 0});
     Scope scope = {.lookup = look_up, .context = arena};
     Number together[FORMULA_LANES + 3];
     const Formula *formula = formula_parse(

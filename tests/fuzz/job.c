@@ -39,7 +39,7 @@ void fuzz(Arena *arena, Blob input) {
         *APPEND(lasting, device.heaps) = (Heap){MIB, true};
         device_index_names(lasting, &device);
     }
-    const Json *root = json_parse(arena, source_of(arena, "input", input.data, input.size));
+    const Json *root = json_parse(arena, source_text_of(arena, "input", input.data, input.size));
     if (!stays_inside(job_of(arena, root, ""), arena))
         return;
     Json source = *json_string_of(arena, shader, NOWHERE);

@@ -13,7 +13,7 @@ static const Plan *plan_of(Arena *arena, const char *keys) {
                                     "layout(push_constant) uniform P { uint k; }; void main() { v[k].x = 1; "
                                     "}\", \"buffers\": {\"v\": {\"count\": 5}}, %s}",
                                     keys);
-    const Job *job = job_of(arena, json_parse(arena, source_of(arena, "job", text, strlen(text))), "");
+    const Job *job = job_of(arena, json_parse(arena, source_text_of(arena, "job", text, strlen(text))), "");
     return plan_job(
         arena, &(PlanRequest){.job = job,
                               .overrides = NEW(arena, Overrides),
