@@ -1,5 +1,5 @@
 // GLSL and HLSL to SPIR-V, with shaderc.
-#include "spirv.h"
+#include "internal.h"
 #include "vkrun/platform.h"
 
 #include <shaderc/shaderc.h>
@@ -155,8 +155,8 @@ static bool bindings_collide(Arena *arena, Blob code) {
         spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the compiled shader");
     Map slots = {0};
     EACH (variable, spirv->globals) {
-        const uint32_t *binding = spirv_note(spirv, (*variable)[2], WHOLE, SpvDecorationBinding);
-        uint32_t slot[] = {spirv_note_value(spirv, (*variable)[2], WHOLE, SpvDecorationDescriptorSet),
+        const uint32_t *binding = spirv_decoration(spirv, (*variable)[2], WHOLE, SpvDecorationBinding);
+        uint32_t slot[] = {spirv_decoration_value(spirv, (*variable)[2], WHOLE, SpvDecorationDescriptorSet),
                            binding ? *binding : 0};
         if (binding && map_get(&slots, slot, sizeof slot))
             return true;

@@ -1,5 +1,5 @@
 // The values of constants, among them the expressions over specialisation constants that size arrays.
-#include "spirv.h"
+#include "internal.h"
 
 #include <stdio.h>
 
@@ -29,7 +29,7 @@ Number constant_default(const Spirv *spirv, uint32_t id) {
 
 static Number specialised_value(Evaluator *evaluator, uint32_t id) {
     const Spirv *spirv = evaluator->module->spirv;
-    const uint32_t *spec_id = spirv_note(spirv, id, WHOLE, SpvDecorationSpecId);
+    const uint32_t *spec_id = spirv_decoration(spirv, id, WHOLE, SpvDecorationSpecId);
     EACH (constant, evaluator->module->constants) {
         if (!spec_id || constant->id != *spec_id)
             continue;

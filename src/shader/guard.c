@@ -7,7 +7,7 @@
 // Where there are such lanes, main() is called only if a load of each lane's own does not give zero.
 //
 // A driver may drop all that follows a loop without an exit; that shows as STARTED without FINISHED.
-#include "spirv.h"
+#include "internal.h"
 
 enum { SPIRV_1_3 = 0x10300, SPIRV_1_4 = 0x10400 };
 

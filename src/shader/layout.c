@@ -1,5 +1,5 @@
 // SPIR-V types as the type tree, and the size of shared memory.
-#include "spirv.h"
+#include "internal.h"
 
 #include <inttypes.h>
 
@@ -36,7 +36,7 @@ static const Type *build_matrix(Builder *builder, Instruction in, MatrixLayout l
 
 static const Type *build_array(Builder *builder, Instruction in, MatrixLayout matrices) {
     const Type *element = build(builder, in[2], matrices);
-    uint64_t stride = spirv_note_value(builder->spirv, in[1], WHOLE, SpvDecorationArrayStride);
+    uint64_t stride = spirv_decoration_value(builder->spirv, in[1], WHOLE, SpvDecorationArrayStride);
     if (stride == 0 || element->scalars == 0 || type_is_open(element))
         refuse_module(builder->evaluator, "an array of %s has no layout", type_text(builder->arena, element));
     if (type_extent(element) > stride && builder->evaluator->constants)
@@ -80,11 +80,11 @@ static const Type *build_struct(Builder *builder, Instruction in) {
         refuse_module(builder->evaluator, "a block or struct has no members");
     Type *members = NEW_ARRAY(builder->arena, Type, count);
     for (uint32_t index = 0; index < count; index++) {
-        MatrixLayout matrices = {spirv_note_value(spirv, id, index, SpvDecorationMatrixStride),
-                                 spirv_note(spirv, id, index, SpvDecorationRowMajor) != NULL};
+        MatrixLayout matrices = {spirv_decoration_value(spirv, id, index, SpvDecorationMatrixStride),
+                                 spirv_decoration(spirv, id, index, SpvDecorationRowMajor) != NULL};
         members[index] = *build(builder, in[2 + index], matrices);
         members[index].name = member_name(builder, id, members, index);
-        members[index].offset = spirv_note_value(spirv, id, index, SpvDecorationOffset);
+        members[index].offset = spirv_decoration_value(spirv, id, index, SpvDecorationOffset);
         if (type_is_open(&members[index]) && (index + 1 < count || members[index].role == ROLE_STRUCT))
             refuse_module(builder->evaluator,
                           "the array without a length in \"%s\" is not the block's last member",
@@ -222,7 +222,7 @@ uint64_t module_shared_bytes(Arena *arena, const Module *module, const Specialis
             continue;
         uint32_t type = spirv_pointee(spirv, (*variable)[2]);
         uint64_t block =
-            spirv_note(spirv, type, WHOLE, SpvDecorationBlock) ? block_type(&evaluator, type)->size : 0;
+            spirv_decoration(spirv, type, WHOLE, SpvDecorationBlock) ? block_type(&evaluator, type)->size : 0;
         largest_block = MAX(largest_block, block);
         total = block ? total : append(total, footprint(&builder, type));
     }

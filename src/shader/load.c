@@ -1,5 +1,5 @@
 // Finds a request's module in memory or on disk, or has it made.
-#include "spirv.h"
+#include "internal.h"
 #include "vkrun/cache.h"
 #include "vkrun/platform.h"
 #include "vkrun/timing.h"

@@ -1,5 +1,5 @@
 // The compiler's errors, pointed at the real file and line.
-#include "spirv.h"
+#include "internal.h"
 
 #include <stdlib.h>
 

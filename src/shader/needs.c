@@ -1,6 +1,6 @@
 // What a module asks of a device. A capability often leaves open which feature it takes, as with atomics
 // on buffers or on shared memory; the instructions settle that.
-#include "spirv.h"
+#include "internal.h"
 
 static void need(Arena *arena, Module *module, const char *feature) {
     if (!strings_contain(&module->features, feature))
@@ -44,7 +44,7 @@ static uint32_t origin_of(const Spirv *spirv, uint32_t id) {
     return id;
 }
 
-static void note_pair(Arena *arena, Module *module, Instruction in) {
+static void add_pair(Arena *arena, Module *module, Instruction in) {
     SampledPair pair = {origin_of(module->spirv, in[3]), origin_of(module->spirv, in[4])};
     EACH (known, module->sampled_pairs)
         if (known->image == pair.image && known->sampler == pair.sampler)
@@ -62,7 +62,7 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
         module->reads_without_format |= in[1] == SpvCapabilityStorageImageReadWithoutFormat;
         module->writes_without_format |= in[1] == SpvCapabilityStorageImageWriteWithoutFormat;
         break;
-    case SpvOpSampledImage: note_pair(arena, module, in); break;
+    case SpvOpSampledImage: add_pair(arena, module, in); break;
     case SpvOpExtension: *APPEND(arena, module->spirv_extensions) = (const char *)(in + 1); break;
     case SpvOpExtInstImport:
         module->prints |= same_string((const char *)(in + 2), "NonSemantic.DebugPrintf");

@@ -1,5 +1,5 @@
 // The interface of one entry point: descriptors, push constants, constants and workgroup size.
-#include "spirv.h"
+#include "internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,17 +33,16 @@ static void choose_entry(Reflector *reflector) {
             continue;
         last = *entry;
         suggest(&suggestion, (const char *)(last + 3));
-        if (same_string((const char *)(last + 3), suggestion.word))
-            reflector->spirv->entry = last;
     }
     if (!last)
         refuse(reflector->request->span, "%s has no compute entry point", reflector->module->name);
-    if (!reflector->spirv->entry && !wanted && suggestion.offered == 1)
-        reflector->spirv->entry = last;
-    if (!reflector->spirv->entry)
+    Instruction entry =
+        !wanted && suggestion.offered == 1 ? last : spirv_entry_named(reflector->spirv, suggestion.word);
+    if (!entry)
         refuse(reflector->request->span, "%s has no entry point \"%s\"%s", reflector->module->name,
                suggestion.word, suggestion_phrase(&suggestion));
-    reflector->module->entry = (const char *)(reflector->spirv->entry + 3);
+    reflector->module->entry = (const char *)(entry + 3);
+    spirv_choose_entry(reflector->arena, reflector->spirv, entry);
 }
 
 static Constant *find_constant(const Module *module, uint32_t spec_id) {
@@ -67,7 +66,7 @@ static void reflect_constants(Reflector *reflector) {
     const Spirv *spirv = reflector->spirv;
     EACH (in, spirv->spec_constants) {
         uint32_t id = (*in)[2];
-        const uint32_t *spec_id = spirv_note(spirv, id, WHOLE, SpvDecorationSpecId);
+        const uint32_t *spec_id = spirv_decoration(spirv, id, WHOLE, SpvDecorationSpecId);
         Constant constant = {.name = spirv_name(reflector->arena, spirv, id, WHOLE),
                              .value = constant_default(spirv, id)};
         if (!spec_id || !spirv_scalar(spirv, (*in)[1], &constant.scalar))
@@ -81,30 +80,19 @@ static void reflect_constants(Reflector *reflector) {
     }
 }
 
-static void reflect_local_size(Reflector *reflector) {
-    Spirv *spirv = reflector->spirv;
-    EACH (mode, spirv->modes) {
-        bool is_literal = (*mode)[2] == SpvExecutionModeLocalSize;
-        if ((*mode)[1] == spirv->entry[2] && (is_literal || (*mode)[2] == SpvExecutionModeLocalSizeId))
-            memcpy(is_literal ? spirv->axis_literals : spirv->axis_ids, *mode + 3, sizeof spirv->axis_ids);
-    }
-    // A constant that is the built-in WorkgroupSize outranks the modes.
-    EACH_INSTRUCTION (in, spirv->code, spirv->words)
-        if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) &&
-            word_count(in) == 6 &&
-            spirv_note_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
-            memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
+static void reflect_axis_constants(Reflector *reflector) {
+    const Spirv *spirv = reflector->spirv;
     for (size_t axis = 0; axis < 3; axis++) {
-        const uint32_t *spec_id = spirv_note(spirv, spirv->axis_ids[axis], WHOLE, SpvDecorationSpecId);
+        const uint32_t *spec_id = spirv_decoration(spirv, spirv->axis_ids[axis], WHOLE, SpvDecorationSpecId);
         reflector->module->axis_constants[axis] = spec_id ? find_constant(reflector->module, *spec_id) : NULL;
     }
 }
 
 // Follows an access chain for as long as it picks members of structs. Any other use may read everything.
-static MemberPath path_of(Reflector *reflector, const Mention *mention, const Binding *binding) {
-    Instruction in = mention->instruction;
+static MemberPath path_of(Reflector *reflector, const StaticUse *use, const Binding *binding) {
+    Instruction in = use->instruction;
     MemberPath path = {0};
-    if ((opcode(in) != SpvOpAccessChain && opcode(in) != SpvOpInBoundsAccessChain) || in[3] != mention->id)
+    if ((opcode(in) != SpvOpAccessChain && opcode(in) != SpvOpInBoundsAccessChain) || in[3] != use->id)
         return path;
     const Type *type = binding->block;
     for (uint32_t word = binding->is_array ? 5 : 4; word < word_count(in) && type->role == ROLE_STRUCT;
@@ -118,10 +106,10 @@ static MemberPath path_of(Reflector *reflector, const Mention *mention, const Bi
 
 static void reflect_reads(Reflector *reflector, Binding *binding, uint32_t variable) {
     Map seen = {0};
-    EACH (mention, reflector->spirv->mentions) {
-        if (mention->id != variable || !reflector->spirv->ids[mention->function].used)
+    EACH (use, reflector->spirv->static_uses) {
+        if (use->id != variable || !reflector->spirv->ids[use->function].used)
             continue;
-        MemberPath path = path_of(reflector, mention, binding);
+        MemberPath path = path_of(reflector, use, binding);
         void **slot = map_slot(reflector->arena, &seen, path.count ? (void *)path.items : "",
                                path.count * sizeof(uint32_t));
         if (!*slot)
@@ -132,7 +120,7 @@ static void reflect_reads(Reflector *reflector, Binding *binding, uint32_t varia
 
 static bool all_members_have(const Spirv *spirv, const Binding *binding, SpvDecoration decoration) {
     for (uint64_t member = 0; member < binding->block->count; member++)
-        if (!spirv_note(spirv, binding->block_id, (int64_t)member, decoration))
+        if (!spirv_decoration(spirv, binding->block_id, (int64_t)member, decoration))
             return false;
     return true;
 }
@@ -144,12 +132,12 @@ static void reflect_block(Reflector *reflector, Binding *binding, Instruction va
     binding->block = block_type(&evaluator, type);
     binding->specialised = evaluator.specialised;
     bool is_storage = variable[3] == SpvStorageClassStorageBuffer ||
-                      spirv_note(spirv, type, WHOLE, SpvDecorationBufferBlock);
+                      spirv_decoration(spirv, type, WHOLE, SpvDecorationBufferBlock);
     binding->kind = is_storage ? DESCRIPTOR_STORAGE_BUFFER : DESCRIPTOR_UNIFORM_BUFFER;
     binding->may_write &= is_storage && !all_members_have(spirv, binding, SpvDecorationNonWritable);
     binding->may_read &= !all_members_have(spirv, binding, SpvDecorationNonReadable);
     // HLSL's structured buffers share one made-up block, which has the name of the first of them.
-    if (!same_string((const char *)spirv_note(spirv, type, 0, NOTE_NAME), "@data")) {
+    if (!same_string((const char *)spirv_decoration(spirv, type, 0, DECORATION_NAME), "@data")) {
         binding->names[NAME_BLOCK] = binding->block->type_name;
         binding->names[NAME_MEMBER] =
             binding->block->count == 1 ? spirv_name(reflector->arena, spirv, type, 0) : NULL;
@@ -196,10 +184,10 @@ static void reflect_variable(Reflector *reflector, Instruction variable) {
     Binding binding = {.names = {spirv_name(reflector->arena, spirv, id, WHOLE)},
                        .variable = id,
                        .used = spirv->ids[id].used,
-                       .set = spirv_note_value(spirv, id, WHOLE, SpvDecorationDescriptorSet),
-                       .binding = spirv_note_value(spirv, id, WHOLE, SpvDecorationBinding),
-                       .may_write = !spirv_note(spirv, id, WHOLE, SpvDecorationNonWritable),
-                       .may_read = !spirv_note(spirv, id, WHOLE, SpvDecorationNonReadable)};
+                       .set = spirv_decoration_value(spirv, id, WHOLE, SpvDecorationDescriptorSet),
+                       .binding = spirv_decoration_value(spirv, id, WHOLE, SpvDecorationBinding),
+                       .may_write = !spirv_decoration(spirv, id, WHOLE, SpvDecorationNonWritable),
+                       .may_read = !spirv_decoration(spirv, id, WHOLE, SpvDecorationNonReadable)};
     Instruction type = spirv_definition(spirv, spirv_pointee(spirv, id));
     binding.is_array = opcode(type) == SpvOpTypeArray || opcode(type) == SpvOpTypeRuntimeArray;
     if (binding.is_array) {
@@ -276,7 +264,7 @@ static void reflect_variables(Reflector *reflector) {
             reflect_variable(reflector, *variable);
         module->reads_group_count |=
             spirv->ids[id].used &&
-            spirv_note_value(spirv, id, WHOLE, SpvDecorationBuiltIn) == SpvBuiltInNumWorkgroups;
+            spirv_decoration_value(spirv, id, WHOLE, SpvDecorationBuiltIn) == SpvBuiltInNumWorkgroups;
     }
     if (module->bindings.count)
         qsort(module->bindings.items, module->bindings.count, sizeof(Binding), by_slot);
@@ -294,9 +282,8 @@ const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled
     module->words = compiled->optimized.size ? compiled->optimized.size / 4 : spirv->words;
     Reflector reflector = {arena, request, module, spirv};
     choose_entry(&reflector);
-    spirv_mark_used(arena, spirv);
     reflect_constants(&reflector);
-    reflect_local_size(&reflector);
+    reflect_axis_constants(&reflector);
     reflect_variables(&reflector);
     reflect_needs(arena, module);
     combine_samplers(module);

@@ -1,5 +1,5 @@
 // Assembling and validating, with SPIRV-Tools.
-#include "spirv.h"
+#include "internal.h"
 
 #include <inttypes.h>
 #include <spirv-tools/libspirv.h>

@@ -1,4 +1,6 @@
-#include "spirv.h"
+#include "vkrun/spirv.h"
+
+#include <string.h>
 
 // The header of SPIRV-Tools 2023.1 defines this constant for every C file that includes it.
 #define kDefaultMaxIdBound max_id_bound_of_index
@@ -10,29 +12,36 @@ typedef struct {
     Id *function; // the one being read
 } Indexer;
 
-static void add_note(Indexer *indexer, uint32_t id, int64_t member, int64_t decoration,
-                     const uint32_t *operands) {
-    Note *note = NEW(indexer->arena, Note);
-    *note = (Note){member, decoration, operands, indexer->spirv->ids[id].notes};
-    indexer->spirv->ids[id].notes = note;
+// A struct may have thousands of members, so theirs are kept in a map, and an id's own few in a list.
+static void add_decoration(Indexer *indexer, uint32_t id, int64_t member, int64_t kind,
+                           const uint32_t *operands) {
+    Spirv *spirv = indexer->spirv;
+    if (member != WHOLE) {
+        int64_t key[] = {id, member, kind};
+        *map_slot(indexer->arena, &spirv->member_decorations, key, sizeof key) = (void *)operands;
+        return;
+    }
+    Decoration *decoration = NEW(indexer->arena, Decoration);
+    *decoration = (Decoration){kind, operands, spirv->ids[id].decorations};
+    spirv->ids[id].decorations = decoration;
 }
 
 static void apply_group(Indexer *indexer, Instruction instruction) {
     bool to_members = opcode(instruction) == SpvOpGroupMemberDecorate;
     for (uint32_t word = 2; word < word_count(instruction); word += to_members ? 2 : 1)
-        for (const Note *note = indexer->spirv->ids[instruction[1]].notes; note; note = note->next)
-            if (note->decoration != NOTE_NAME)
-                add_note(indexer, instruction[word], to_members ? (int64_t)instruction[word + 1] : WHOLE,
-                         note->decoration, note->operands);
+        for (const Decoration *one = indexer->spirv->ids[instruction[1]].decorations; one; one = one->next)
+            if (one->kind != DECORATION_NAME)
+                add_decoration(indexer, instruction[word],
+                               to_members ? (int64_t)instruction[word + 1] : WHOLE, one->kind, one->operands);
 }
 
 static void index_global(Indexer *indexer, Instruction in) {
     Spirv *spirv = indexer->spirv;
     switch (opcode(in)) {
-    case SpvOpName: add_note(indexer, in[1], WHOLE, NOTE_NAME, in + 2); break;
-    case SpvOpMemberName: add_note(indexer, in[1], in[2], NOTE_NAME, in + 3); break;
-    case SpvOpDecorate: add_note(indexer, in[1], WHOLE, in[2], in + 3); break;
-    case SpvOpMemberDecorate: add_note(indexer, in[1], in[2], in[3], in + 4); break;
+    case SpvOpName: add_decoration(indexer, in[1], WHOLE, DECORATION_NAME, in + 2); break;
+    case SpvOpMemberName: add_decoration(indexer, in[1], in[2], DECORATION_NAME, in + 3); break;
+    case SpvOpDecorate: add_decoration(indexer, in[1], WHOLE, in[2], in + 3); break;
+    case SpvOpMemberDecorate: add_decoration(indexer, in[1], in[2], in[3], in + 4); break;
     case SpvOpGroupDecorate:
     case SpvOpGroupMemberDecorate: apply_group(indexer, in); break;
     case SpvOpEntryPoint: *APPEND(indexer->arena, spirv->entry_points) = in; break;
@@ -46,7 +55,7 @@ static void index_global(Indexer *indexer, Instruction in) {
     }
 }
 
-static void index_mentions(Indexer *indexer, const spv_parsed_instruction_t *parsed) {
+static void index_static_uses(Indexer *indexer, const spv_parsed_instruction_t *parsed) {
     Spirv *spirv = indexer->spirv;
     for (uint16_t index = 0; index < parsed->num_operands; index++) {
         if (parsed->operands[index].type != SPV_OPERAND_TYPE_ID)
@@ -56,10 +65,10 @@ static void index_mentions(Indexer *indexer, const spv_parsed_instruction_t *par
         bool is_callee = parsed->opcode == SpvOpFunctionCall && parsed->operands[index].offset == 3;
         if (is_callee ||
             (definition && opcode(definition) == SpvOpVariable && definition[3] != SpvStorageClassFunction))
-            *APPEND(indexer->arena, spirv->mentions) =
-                (Mention){id, (uint32_t)(indexer->function - spirv->ids), parsed->words};
+            *APPEND(indexer->arena, spirv->static_uses) =
+                (StaticUse){id, (uint32_t)(indexer->function - spirv->ids), parsed->words};
     }
-    indexer->function->end_mention = spirv->mentions.count;
+    indexer->function->end_use = spirv->static_uses.count;
 }
 
 // The words of a module in this machine's byte order are handed over in place, so pointers to them last.
@@ -72,10 +81,10 @@ static spv_result_t index_instruction(void *context, const spv_parsed_instructio
     }
     if (parsed->opcode == SpvOpFunction) {
         indexer->function = result;
-        result->first_mention = indexer->spirv->mentions.count;
+        result->first_use = indexer->spirv->static_uses.count;
     }
     if (indexer->function)
-        index_mentions(indexer, parsed);
+        index_static_uses(indexer, parsed);
     else
         index_global(indexer, parsed->words);
     return SPV_SUCCESS;
@@ -93,14 +102,21 @@ Spirv *spirv_index(Arena *arena, const uint32_t *code, size_t words, const char 
     return spirv;
 }
 
-void spirv_mark_used(Arena *arena, Spirv *spirv) {
+Instruction spirv_entry_named(const Spirv *spirv, const char *name) {
+    EACH (entry, spirv->entry_points)
+        if ((*entry)[1] == SpvExecutionModelGLCompute && same_string((const char *)(*entry + 3), name))
+            return *entry;
+    return NULL;
+}
+
+static void mark_used(Arena *arena, Spirv *spirv) {
     LIST(uint32_t) reached = {0};
     *APPEND(arena, reached) = spirv->entry[2];
     spirv->ids[spirv->entry[2]].used = true;
     for (size_t next = 0; next < reached.count; next++) {
         const Id *function = &spirv->ids[reached.items[next]];
-        for (size_t index = function->first_mention; index < function->end_mention; index++) {
-            uint32_t id = spirv->mentions.items[index].id;
+        for (size_t index = function->first_use; index < function->end_use; index++) {
+            uint32_t id = spirv->static_uses.items[index].id;
             if (!spirv->ids[id].used)
                 *APPEND(arena, reached) = id;
             spirv->ids[id].used = true;
@@ -108,20 +124,43 @@ void spirv_mark_used(Arena *arena, Spirv *spirv) {
     }
 }
 
-const uint32_t *spirv_note(const Spirv *spirv, uint32_t id, int64_t member, int64_t decoration) {
-    for (const Note *note = spirv->ids[id].notes; note; note = note->next)
-        if (note->member == member && note->decoration == decoration)
-            return note->operands;
+static void find_workgroup_size(Spirv *spirv) {
+    EACH (mode, spirv->modes) {
+        bool is_literal = (*mode)[2] == SpvExecutionModeLocalSize;
+        if ((*mode)[1] == spirv->entry[2] && (is_literal || (*mode)[2] == SpvExecutionModeLocalSizeId))
+            memcpy(is_literal ? spirv->axis_literals : spirv->axis_ids, *mode + 3, sizeof spirv->axis_ids);
+    }
+    // A constant that is the built-in WorkgroupSize outranks the modes.
+    EACH_INSTRUCTION (in, spirv->code, spirv->words)
+        if ((opcode(in) == SpvOpConstantComposite || opcode(in) == SpvOpSpecConstantComposite) &&
+            word_count(in) == 6 &&
+            spirv_decoration_value(spirv, in[2], WHOLE, SpvDecorationBuiltIn) == SpvBuiltInWorkgroupSize)
+            memcpy(spirv->axis_ids, in + 3, sizeof spirv->axis_ids);
+}
+
+void spirv_choose_entry(Arena *arena, Spirv *spirv, Instruction entry) {
+    spirv->entry = entry;
+    mark_used(arena, spirv);
+    find_workgroup_size(spirv);
+}
+
+const uint32_t *spirv_decoration(const Spirv *spirv, uint32_t id, int64_t member, int64_t kind) {
+    int64_t key[] = {id, member, kind};
+    if (member != WHOLE)
+        return map_get(&spirv->member_decorations, key, sizeof key);
+    for (const Decoration *decoration = spirv->ids[id].decorations; decoration; decoration = decoration->next)
+        if (decoration->kind == kind)
+            return decoration->operands;
     return NULL;
 }
 
-uint32_t spirv_note_value(const Spirv *spirv, uint32_t id, int64_t member, SpvDecoration decoration) {
-    const uint32_t *operands = spirv_note(spirv, id, member, decoration);
+uint32_t spirv_decoration_value(const Spirv *spirv, uint32_t id, int64_t member, SpvDecoration kind) {
+    const uint32_t *operands = spirv_decoration(spirv, id, member, kind);
     return operands ? *operands : 0;
 }
 
 const char *spirv_name(Arena *arena, const Spirv *spirv, uint32_t id, int64_t member) {
-    const char *stored = (const char *)spirv_note(spirv, id, member, NOTE_NAME);
+    const char *stored = (const char *)spirv_decoration(spirv, id, member, DECORATION_NAME);
     if (!stored || !*stored)
         return NULL;
     char *name = arena_strdup(arena, stored);
