@@ -8,7 +8,7 @@ CXXFLAGS ?= $(CFLAGS)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
 GOALS := $(or $(MAKECMDGOALS),all)
-.PHONY: all setup demo install uninstall dist deb clean test sanitize lint format bench fuzz fuzzers
+.PHONY: all help setup demo install uninstall dist deb clean test sanitize lint format bench fuzz fuzzers
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -23,7 +23,35 @@ $(filter-out setup,$(GOALS)): setup
 
 else
 
-all: $(BUILD)/vkrun
+# One goal is made on every core, unless -j says otherwise. Several may depend on their order, as in `make clean all`.
+ifeq ($(MAKELEVEL) $(words $(GOALS)),0 1)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+# Starts a recipe's line. It prints a verb and the target in place of the command, or with -s nothing.
+SAY = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo '$1 $(or $2,$@)';))
+QUIET = $(if $(V),,@)
+
+all: $(BUILD)/vkrun $(BUILD)/compile_commands.json
+
+define HELP
+make [setup] GOAL, where setup first installs the packages that the goal needs
+
+  all        build/vkrun, and build/compile_commands.json for editors
+  demo       run jobs/saxpy.json
+  install    the program, manual and examples, under PREFIX (/usr/local); uninstall removes them
+  deb, dist  a Debian package; a source archive
+  test       every test, also under ASan and UBSan; ONLY='files.*' selects by name
+  lint       the linters; format reformats the code
+  bench      the benchmarks; WORKLOADS selects
+  fuzz       each fuzzer for FUZZ_SECONDS (300); FUZZERS selects
+  clean      remove the build folder
+
+BUILD names another build folder, and V=1 prints whole commands.
+endef
+
+help:
+	@:$(info $(HELP))
 
 demo: $(BUILD)/vkrun
 	$(BUILD)/vkrun jobs/saxpy.json
@@ -37,34 +65,45 @@ SOURCES := $(wildcard src/*/*.c src/*/*.cpp)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 LIBRARY := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
 
-ifneq ($(filter-out clean uninstall dist format,$(GOALS)),)
+ifneq ($(filter-out help clean uninstall dist format,$(GOALS)),)
 include $(BUILD)/config.mk
--include $(wildcard $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d $(BUILD)/lint/*/*/*.d)
 endif
 
 # Contraction would change the last bit of `random` and of formulas from one processor to the next.
 # Vectorising straight-line code makes copies of small structs stall on the stores before them.
 OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
 	-ffp-contract=off -ftree-vectorize -fno-tree-slp-vectorize -Wall -Wextra -Wshadow -Wconversion $(VARIANT_FLAGS)
-LINK = $(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
+COMPILE_C = $(CC) -std=gnu11 $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS)
+COMPILE_CPP = $(CC) -std=c++17 $(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
+LINK = $(call SAY,link) $(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)
 
 $(BUILD)/config.mk: src/configure
 	@mkdir -p $(@D)
 	@CC='$(CC)' LDFLAGS='$(LDFLAGS)' src/configure $(@D) >$@
 
 $(BUILD)/tables/made: src/tables.py $(REGISTRY) $(BUILD)/config.mk
-	$(PYTHON) src/tables.py $(REGISTRY) $(GRAMMAR) $(@D) && touch $@
+	$(call SAY,generate,$(@D)) $(PYTHON) src/tables.py $(REGISTRY) $(GRAMMAR) $(@D) && touch $@
 
 $(BUILD)/%.c.o: %.c $(BUILD)/tables/made
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(call SAY,compile,$<) $(COMPILE_C) -MMD -MP -c $< -o $@
 
 $(BUILD)/%.cpp.o: %.cpp
 	@mkdir -p $(@D)
-	$(CC) -std=c++17 $(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+	$(call SAY,compile,$<) $(COMPILE_CPP) -MMD -MP -c $< -o $@
 
 $(BUILD)/vkrun: $(OBJECTS)
 	$(LINK)
+
+COMMA := ,
+JSON_STRING = "$(subst ",\",$(subst \,\\,$1))"
+COMMAND_OF = {"directory":$(call JSON_STRING,$(CURDIR)),"file":"$1",\
+	"command":$(call JSON_STRING,$(if $(filter %.c,$1),$(COMPILE_C),$(COMPILE_CPP)) -c $1)}
+
+# The folders are prerequisites because they change when a file is added.
+$(BUILD)/compile_commands.json: Makefile $(BUILD)/config.mk $(wildcard src/*/ tests/*/)
+	@:$(file >$@,[$(subst } {,}$(COMMA){,$(foreach path,$(SOURCES) $(wildcard tests/*/*.c),$(call COMMAND_OF,$(path))))])
 
 # ---- Installing
 
@@ -72,18 +111,22 @@ ROOT = $(DESTDIR)$(PREFIX)
 COMPLETIONS := bash:bash-completion/completions/vkrun zsh:zsh/site-functions/_vkrun fish:fish/vendor_completions.d/vkrun.fish
 
 install: $(BUILD)/vkrun
-	install -D -m 755 $(BUILD)/vkrun '$(ROOT)/bin/vkrun'
-	install -D -m 644 man/vkrun.1 '$(ROOT)/share/man/man1/vkrun.1'
-	install -D -m 644 man/vkrun-job.5 '$(ROOT)/share/man/man5/vkrun-job.5'
-	for file in $$(find jobs shaders -type f); do install -D -m 644 $$file '$(ROOT)/share/vkrun/'$$file || exit; done
-	for entry in $(COMPLETIONS); do script=$$($(BUILD)/vkrun --completion $${entry%:*}) && \
+	$(call SAY,install,$(ROOT)/bin/vkrun) install -D -m 755 $(BUILD)/vkrun '$(ROOT)/bin/vkrun'
+	$(call SAY,install,the manual) install -D -m 644 man/vkrun.1 '$(ROOT)/share/man/man1/vkrun.1'
+	$(QUIET)install -D -m 644 man/vkrun-job.5 '$(ROOT)/share/man/man5/vkrun-job.5'
+	$(QUIET)install -D -m 644 man/changelog.md '$(ROOT)/share/doc/vkrun/changelog.md'
+	$(call SAY,install,the examples) for file in $$(find jobs shaders -type f); do \
+		install -D -m 644 $$file '$(ROOT)/share/vkrun/'$$file || exit; done
+	$(call SAY,install,the completions) for entry in $(COMPLETIONS); do script=$$($(BUILD)/vkrun --completion $${entry%:*}) && \
 		printf '%s\n' "$$script" | install -D -m 644 /dev/stdin '$(ROOT)/share/'$${entry#*:} || exit; done
 
 uninstall:
 	rm -f '$(ROOT)/bin/vkrun' '$(ROOT)/share/man/man1/vkrun.1' '$(ROOT)/share/man/man5/vkrun-job.5'
 	for entry in $(COMPLETIONS); do rm -f '$(ROOT)/share/'$${entry#*:}; done
 	for file in $$(find jobs shaders -type f); do rm -f '$(ROOT)/share/vkrun/'$$file; done
-	test ! -d '$(ROOT)/share/vkrun' || find '$(ROOT)/share/vkrun' -type d -empty -delete
+	rm -f '$(ROOT)/share/doc/vkrun/changelog.md'
+	for folder in '$(ROOT)/share/vkrun' '$(ROOT)/share/doc/vkrun'; do \
+		test ! -d "$$folder" || find "$$folder" -type d -empty -delete; done
 
 dist:
 	@mkdir -p $(PACKAGES)
@@ -106,14 +149,14 @@ $(BUILD)/tests/unit_tests: $(patsubst %,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 	$(LINK)
 
 $(BUILD)/tests/floor $(BUILD)/tests/stb_png: $(BUILD)/tests/%: $(BUILD)/tests/bench/%.c.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,--as-needed $(PACKAGE_LIBS)
+	$(call SAY,link) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,--as-needed $(PACKAGE_LIBS)
 
 $(BUILD)/tests/peak: $(BUILD)/tests/tools/peak.c.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(call SAY,link) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 $(BUILD)/tests/shim.so: tests/tools/shim.c
 	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
+	$(call SAY,compile,$<) $(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
 
 sanitize:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' VARIANT_FLAGS='$(SANITIZERS)' \
@@ -137,17 +180,17 @@ format:
 	clang-format -i $(C_FILES)
 	$(PYTHON) -m black --quiet --line-length 120 src tests
 
-$(BUILD)/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(BUILD)/tables/made
+$(BUILD)/lint/%.c.ok: %.c .clang-tidy $(BUILD)/tables/made
 	@mkdir -p $(@D)
-	@$(CC) -std=gnu11 $(OWN_FLAGS) -O2 -Werror -c $< -o $@
-	@clang-tidy --quiet $< -- -std=gnu11 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
+	$(call SAY,lint,$<) $(CC) -std=gnu11 $(OWN_FLAGS) -O2 -Werror -MMD -MP -c $< -o $@
+	$(QUIET)clang-tidy --quiet $< -- -std=gnu11 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
 
 $(BUILD)/lint/%.cpp.ok: %.cpp .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- -std=c++17 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
+	$(call SAY,lint,$<) clang-tidy --quiet $< -- -std=c++17 $(OWN_FLAGS) 2>$@ || { cat $@; false; }
 
 lint: $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out %.h,$(C_FILES)))
-	@clang-format --dry-run --Werror $(C_FILES)
+	$(QUIET)clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 src tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy src/tables.py
 	shellcheck src/setup src/configure src/make-deb .ci/run

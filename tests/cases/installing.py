@@ -1,4 +1,6 @@
 """make install, uninstall, dist and deb, and the completions that they install."""
+import json
+import shlex
 import shutil
 
 from lab import ROOT, Unavailable, equal, release_only
@@ -6,9 +8,9 @@ from lab import ROOT, Unavailable, equal, release_only
 SAXPY = '{"y": [12, 24, 36, 48]}\n'
 
 
-def make(lab, goals):
+def make(lab, goals, flags="-s"):
     # Under make test, the outer make's flags would reach this one.
-    lab.shell(f"env -u MAKEFLAGS -u MFLAGS make -s -C '{ROOT}' BUILD='{lab.setup.build}' {goals}")
+    return lab.shell(f"env -u MAKEFLAGS -u MAKELEVEL make {flags} -C '{ROOT}' BUILD='{lab.setup.build}' {goals}")
 
 
 def run_installed(lab, prefix):
@@ -22,10 +24,24 @@ def test_install_and_uninstall(lab):
     lab.save("a b/opt/share/vkrun/jobs/mine.json", "{}")
     make(lab, f"install {places}")
     run_installed(lab, "a b/opt")
-    for name in ("man/man1/vkrun.1", "man/man5/vkrun-job.5", "vkrun/jobs/job.schema.json", "zsh/site-functions/_vkrun"):
+    manual = ("man/man1/vkrun.1", "man/man5/vkrun-job.5", "doc/vkrun/changelog.md")
+    for name in (*manual, "vkrun/jobs/job.schema.json", "zsh/site-functions/_vkrun"):
         assert lab.path(f"a b/opt/share/{name}").stat().st_size, name
     make(lab, f"uninstall {places}")
     equal(lab.shell("find . -type f"), "./a b/opt/share/vkrun/jobs/mine.json\n")
+
+
+@release_only
+def test_the_build_is_brief_and_tells_editors_its_commands(lab):
+    target = f"BUILD='{lab.folder}' '{lab.folder}/src/base/map.c.o'"
+    equal(make(lab, target, "--no-print-directory").splitlines()[1:], ["compile src/base/map.c"])
+    assert "-std=gnu11" in make(lab, f"{target} V=1", "-W src/base/map.c")
+    assert all(goal in make(lab, "help") for goal in ("demo", "install", "lint", "V=1"))
+    make(lab, f"BUILD='{lab.folder}' '{lab.folder}/compile_commands.json'")
+    commands = {entry["file"]: entry for entry in json.loads(lab.path("compile_commands.json").read_text())}
+    assert {str(path.relative_to(ROOT)) for path in ROOT.glob("src/*/*.c")} <= set(commands)
+    main = commands["src/cli/main.c"]
+    lab.shell(f"cd {shlex.quote(main['directory'])} && {main['command']} -fsyntax-only")
 
 
 @release_only
