@@ -1,40 +1,26 @@
 // A resource's values on their way in and out: sources, file formats and destinations.
+// Threads may share a measured source. A record reader belongs to one thread at a time.
 #pragma once
 
-#include "vkrun/expr.h"
+#include "vkrun/data.h"
 #include "vkrun/file.h"
-#include "vkrun/layout.h"
 #include "vkrun/texel.h"
 
 // ---- Files
 
-typedef enum {
-    FORMAT_UNKNOWN,
-    FORMAT_RAW,
-    FORMAT_NPY,
-    FORMAT_JSON,
-    FORMAT_TEXT,
-    FORMAT_CSV,
-    FORMAT_TSV,
-    FORMAT_PNG,
-    FORMAT_HDR,
-    FORMAT_JPEG,
-    FORMAT_BMP,
-    FORMAT_TGA,
-    FORMAT_PNM
-} FileFormat;
+typedef struct FileFormat FileFormat;
+extern const FileFormat format_json, format_npy, format_png;
 
 typedef struct {
-    FileFormat format;
-    const char *path; // null for none
+    const FileFormat *format; // null if neither a prefix nor the extension tells it
+    const char *path;         // null for none
     Span span;
 } Location;
 // Splits [FORMAT:]PATH. A relative path is taken from `folder`.
 Location source_location(Arena *arena, const char *text, const char *folder, Span span);
 // Settles the format of a location that is to be written, or refuses it.
 Location destination_of(Location location);
-const char *format_name(FileFormat format);
-bool format_is_picture(FileFormat format);
+const char *format_name(const FileFormat *format);
 
 // ---- Sources
 
@@ -52,7 +38,7 @@ typedef enum {
     SOURCE_FILL,
     SOURCE_RANDOM,
     SOURCE_RAW,
-    SOURCE_NPY,
+    SOURCE_TENSOR, // an array that describes its own layout
     SOURCE_TABLE,
     SOURCE_PICTURE
 } SourceKind;
@@ -63,7 +49,7 @@ typedef struct {
     Span span;
     const Json *json;  // of data, fill and random
     const char *label; // the file, for messages
-    FileFormat format;
+    const FileFormat *format;
     Blob blob;
     const Type *stored; // how the values lie in `blob`, once known
     Picture picture;
@@ -89,9 +75,6 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
 bool source_may_omit(const Source *source, const Type *type);
 // Only sets `given`, and evaluates nothing.
 void source_mark_given(Arena *scratch, const Source *source, const Layout *layout, uint8_t *given);
-// Calls `found` with each string that stands where the type has an address.
-void find_references(const Type *type, const Json *value,
-                     void (*found)(void *, const Json *, const Type *target), void *context);
 
 // Cuts standard input into records as it arrives.
 typedef struct RecordReader RecordReader;
@@ -106,11 +89,11 @@ void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addres
 // Refuses a format that cannot hold the layout.
 void output_check(const Layout *layout, Location destination);
 // `continues` says that the sink already holds earlier records.
-void output_write(Arena *scratch, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes,
-                  bool continues);
+void output_write(Arena *scratch, Sink *sink, const FileFormat *format, const Layout *layout,
+                  const uint8_t *bytes, bool continues);
 // If the format holds the resource's bytes unchanged, writes what comes before them and gives their number;
 // else 0.
-uint64_t output_begin_bytes(Arena *scratch, Sink *sink, FileFormat format, const Layout *layout);
+uint64_t output_begin_bytes(Arena *scratch, Sink *sink, const FileFormat *format, const Layout *layout);
 // One JSON value, with no newline.
 void output_json_value(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *bytes);
 void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes);

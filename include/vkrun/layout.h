@@ -28,3 +28,5 @@ static inline bool layout_is_shaped(const Layout *layout) {
 
 // The type as JSON and reports show it: an image has its axes.
 const Type *layout_shown_type(Arena *arena, const Layout *layout);
+// Says how many elements so many scalars make, or refuses them.
+uint64_t count_of_scalars(const Layout *layout, uint64_t scalars, const Blame *blame);

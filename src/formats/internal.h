@@ -3,48 +3,59 @@
 
 #include "vkrun/formats.h"
 
-// ---- Values written in a job
-
-// Where a source's values go.
+// The arguments of output_write.
 typedef struct {
     Arena *scratch;
+    Sink *sink;
+    const FileFormat *format;
     const Layout *layout;
-    const Scope *scope;
-    uint8_t *bytes, *given; // for data, the first may be null too
-} Receiver;
+    const uint8_t *bytes;
+    bool continues;
+} Output;
 
-// Whether `data` tells the length of the tail; also sets the axes that its nesting tells.
-bool data_measure(Arena *arena, const Json *data, const Layout *layout, uint64_t *count, Shape *shape);
-void data_store(const Receiver *receiver, const Json *data);
-// The value for a block's only member, whether or not it is given by name.
-const Json *data_unwrap(const Type *type, const Json *data);
-// The struct's member that a key names; refuses any other key.
-const Type *data_member(Arena *arena, const Type *type, const Json *value);
-void fill_store(const Receiver *receiver, const Json *fill);
-void random_store(const Receiver *receiver, const Json *random);
+// A file format. Each is defined in a file of its own, and has a row in location.c.
+struct FileFormat {
+    const char *names[4]; // serve as prefixes and as extensions; messages use the first
+    SourceKind kind;      // what a file becomes once it is open
+    bool is_text;
+    char delimiter; // that a table is written with
 
-// A setting for each scalar of a type in which the tail has one element: what member-by-member sources give.
-typedef struct {
-    const Type *sample; // that type
-    uint64_t leading;   // scalars before the tail
-    uint64_t each;      // scalars of one element
-} Pattern;
-Pattern pattern_of(Arena *arena, const Type *type);
-// Hands each part of `value` to the scalars that it stands for; those left out stay null. An object for
-// which `is_setting` holds is a setting itself, not a list of members; with a `key`, that part of it is
-// spread on.
-const Json **pattern_spread(Arena *arena, const Pattern *pattern, const Json *value,
-                            bool (*is_setting)(const Type *, const Json *), const char *key);
-const Json **random_settings(Arena *arena, const Pattern *pattern, const Json *random, const char *key);
-static inline uint64_t pattern_slot(const Pattern *pattern, uint64_t index) {
-    return index < pattern->leading ? index : pattern->leading + (index - pattern->leading) % pattern->each;
-}
+    // Whether a file that starts so is of this format; null if only a name can say so.
+    bool (*recognises)(Blob start);
+    // Reads what can be read of `source->blob` without knowing who receives it; null if that is nothing.
+    void (*open)(Arena *arena, Source *source, const Blame *blame);
+    // For a picture that opens with picture_open.
+    Picture (*decode)(Arena *arena, Blob file, const Blame *blame);
+    // The size of the first file in a growing input, or 0 while it is incomplete; null if it cannot be told.
+    size_t (*first_size)(Blob start, const Blame *blame);
 
-// ---- Files
+    // Null for a format that is only read.
+    void (*write)(const Output *output);
+    // As output_begin_bytes; null if the format never holds a resource's bytes unchanged.
+    uint64_t (*begin_bytes)(Arena *arena, Sink *sink, const Layout *layout);
+    // For a picture that is written with picture_write.
+    void (*encode)(Arena *arena, Sink *sink, const Picture *picture);
+    bool has_float_pixels;
+};
 
-FileFormat format_recognise(Blob start);
-// Says how many elements so many scalars make, or refuses them.
-uint64_t count_of_scalars(const Layout *layout, uint64_t scalars, const Blame *blame);
+extern const FileFormat format_raw, format_text, format_csv, format_tsv, format_hdr, format_jpeg, format_bmp,
+    format_tga, format_pnm;
+
+// Text, if the first bytes tell no other format.
+const FileFormat *format_recognise(Blob start);
+bool blob_starts_with(Blob blob, const char *signature);
+
+// ---- Text
+
+enum { PIECE_SCALARS = 32 * 1024, SHOWN_FIRST = 12, SHOWN_LAST = 4, LONG_ARRAY = 64 };
+// Has `print` format pieces of [0, count) on several threads, and writes them in order.
+void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_each,
+                     void (*print)(const void *, Text *, uint64_t first, uint64_t count),
+                     const void *context);
+// The value in a JSON file that is meant for the layout.
+const Json *json_value_for(const Json *file, const Layout *layout);
+
+// ---- npy
 
 // The size of the header of the npy file that starts with these bytes; 0 if more are needed to tell.
 size_t npy_header_size(Blob start, const Blame *blame);
@@ -53,7 +64,8 @@ const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blam
 // That layout with its fields in the order of the layout's members; refuses one that does not suit the
 // layout.
 const Type *npy_match(Arena *arena, const Type *stored, const Layout *layout, const Blame *blame);
-void npy_write_header(Arena *arena, Sink *sink, const Type *packed);
+
+// ---- Tables
 
 // What a line of text holds: an array's element, or else the whole value.
 const Type *row_type(const Type *type);
@@ -61,7 +73,8 @@ const Type *row_type(const Type *type);
 const char *column_name(Arena *arena, const Type *row, uint64_t index);
 // Text and CSV are read piece by piece, each ending between rows.
 typedef struct TableReader TableReader;
-TableReader *table_open(Arena *arena, FileFormat format, const Layout *layout, bool sized, Text *bytes);
+TableReader *table_open(Arena *arena, const FileFormat *format, const Layout *layout, bool sized,
+                        Text *bytes);
 void table_read(TableReader *reader, const SourceText *piece);
 // Until this holds, the next piece must start with all of the last: a header is read with the first row.
 bool table_has_rows(const TableReader *reader);
@@ -70,23 +83,14 @@ uint64_t table_scalars(const TableReader *reader);
 void table_drop(TableReader *reader, uint64_t scalars);
 // Rows by columns, where a row holds several elements; else rank 0.
 Shape table_shape(const TableReader *reader);
-void table_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes,
-                 bool continues);
 
-Picture picture_decode(Arena *arena, FileFormat format, Blob file, const Blame *blame);
-// The size of the first whole PNG or binary PNM in a growing input, or 0.
-size_t picture_file_size(FileFormat format, Blob start, const Blame *blame);
+// ---- Pictures
+
+void picture_open(Arena *arena, Source *source, const Blame *blame);
+void picture_write(const Output *output);
 void picture_check_size(uint64_t width, uint64_t height, const Blame *blame);
-Picture png_decode(Arena *arena, Blob file, const Blame *blame);
-size_t png_file_size(Blob start);
-void png_encode(Arena *arena, Sink *sink, const Picture *picture);
-Picture pnm_decode(Arena *arena, Blob file, const Blame *blame);
-size_t pnm_file_size(Blob start, const Blame *blame);
-Picture stb_decode(Arena *arena, Blob file, const Blame *blame);
-void hdr_encode(Arena *arena, Sink *sink, const Picture *picture);
 // Whether the type is an array of scalars or vectors, which pixels can be.
 bool type_holds_pixels(const Type *type);
 // Whether the picture's bytes are already what the type holds.
 bool picture_is_stored_as(const Picture *picture, const Type *type);
 void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, const Blame *blame);
-void picture_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes);

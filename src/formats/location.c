@@ -1,41 +1,34 @@
-// [FORMAT:]PATH, and telling a file's format.
+// The table of file formats, and telling a file's format by its name or its first bytes.
 #include "internal.h"
 
+#include <stdio.h>
 #include <strings.h>
 
-static const struct {
-    const char *name; // serves as prefix and as extension
-    FileFormat format;
-} names[] = {
-    {"raw", FORMAT_RAW},  {"npy", FORMAT_NPY},  {"json", FORMAT_JSON}, {"text", FORMAT_TEXT},
-    {"csv", FORMAT_CSV},  {"tsv", FORMAT_TSV},  {"png", FORMAT_PNG},   {"hdr", FORMAT_HDR},
-    {"jpg", FORMAT_JPEG}, {"bmp", FORMAT_BMP},  {"tga", FORMAT_TGA},   {"pnm", FORMAT_PNM},
-    {"bin", FORMAT_RAW},  {"txt", FORMAT_TEXT}, {"jpeg", FORMAT_JPEG}, {"ppm", FORMAT_PNM},
-    {"pgm", FORMAT_PNM},
+// Where several formats recognise a file, the first counts.
+static const FileFormat *const formats[] = {
+    &format_raw, &format_npy, &format_json, &format_text, &format_csv, &format_tsv,
+    &format_png, &format_hdr, &format_jpeg, &format_bmp,  &format_tga, &format_pnm,
 };
 
-static FileFormat format_called(const char *name, size_t length) {
-    for (size_t index = 0; index < COUNT_OF(names); index++)
-        if (strlen(names[index].name) == length && strncasecmp(names[index].name, name, length) == 0)
-            return names[index].format;
-    return FORMAT_UNKNOWN;
+static const FileFormat *format_called(const char *name, size_t length) {
+    for (size_t index = 0; index < COUNT_OF(formats); index++)
+        for (const char *const *known = formats[index]->names; *known; known++)
+            if (strlen(*known) == length && strncasecmp(*known, name, length) == 0)
+                return formats[index];
+    return NULL;
 }
 
-const char *format_name(FileFormat format) {
-    return names[format - 1].name;
-}
-
-bool format_is_picture(FileFormat format) {
-    return format >= FORMAT_PNG;
+const char *format_name(const FileFormat *format) {
+    return format->names[0];
 }
 
 Location source_location(Arena *arena, const char *text, const char *folder, Span span) {
     size_t length = identifier_length(text);
-    FileFormat format = text[length] == ':' ? format_called(text, length) : FORMAT_UNKNOWN;
+    const FileFormat *format = text[length] == ':' ? format_called(text, length) : NULL;
     if (!format && length && same_string(text + length, ":-")) {
         Suggestion suggestion = {.word = arena_copy(arena, text, length)};
-        for (size_t index = 0; index < COUNT_OF(names); index++)
-            suggest(&suggestion, names[index].name);
+        for (size_t index = 0; index < COUNT_OF(formats); index++)
+            suggest(&suggestion, format_name(formats[index]));
         refuse(span, "there is no format \"%s\"%s", suggestion.word, suggestion_phrase(&suggestion));
     }
     const char *path = format ? text + length + 1 : text;
@@ -46,39 +39,32 @@ Location source_location(Arena *arena, const char *text, const char *folder, Spa
     return (Location){format, same_string(path, "-") ? path : path_join(arena, folder, path), span};
 }
 
+static _Noreturn void refuse_destination(Location location) {
+    char listed[200] = "";
+    for (size_t index = 0, used = 0; index < COUNT_OF(formats); index++)
+        if (formats[index]->write)
+            used +=
+                (size_t)snprintf(listed + used, sizeof listed - used, "%s, ", format_name(formats[index]));
+    refuse(location.span,
+           "cannot tell how to write %s: the formats are %sby extension or as a prefix such as raw:",
+           location.path, listed);
+}
+
 Location destination_of(Location location) {
     if (!location.format && !*path_extension(location.path))
-        location.format = FORMAT_JSON;
-    if (!location.format || location.format > FORMAT_HDR)
-        refuse(location.span,
-               "cannot tell how to write %s: the formats are raw (.bin), npy, json, text (.txt), csv, tsv, "
-               "png and hdr, by extension or as a prefix such as raw:",
-               location.path);
+        location.format = &format_json;
+    if (!location.format || !location.format->write)
+        refuse_destination(location);
     return location;
 }
 
-static bool begins(Blob start, const char *signature) {
-    return start.size >= strlen(signature) && memcmp(start.data, signature, strlen(signature)) == 0;
+bool blob_starts_with(Blob blob, const char *signature) {
+    return blob.size >= strlen(signature) && memcmp(blob.data, signature, strlen(signature)) == 0;
 }
 
-FileFormat format_recognise(Blob start) {
-    static const struct {
-        const char *bytes;
-        FileFormat format;
-    } signatures[] = {{"\x93NUMPY", FORMAT_NPY},  {"\x89PNG", FORMAT_PNG}, {"\xFF\xD8\xFF", FORMAT_JPEG},
-                      {"#?RADIANCE", FORMAT_HDR}, {"#?RGBE", FORMAT_HDR},  {"P5\n", FORMAT_PNM},
-                      {"P6\n", FORMAT_PNM},       {"P5 ", FORMAT_PNM},     {"P6 ", FORMAT_PNM},
-                      {"P2\n", FORMAT_PNM},       {"P3\n", FORMAT_PNM}};
-    for (size_t index = 0; index < COUNT_OF(signatures); index++)
-        if (begins(start, signatures[index].bytes))
-            return signatures[index].format;
-    // A header row may start with BM too, but holds no zero byte.
-    if (begins(start, "BM") && memchr(start.data, 0, MIN(start.size, 18)))
-        return FORMAT_BMP;
-    size_t position = byte_order_mark_size(start.data, start.size);
-    while (position < start.size && is_space((char)start.data[position]))
-        position++;
-    return position < start.size && (start.data[position] == '[' || start.data[position] == '{')
-               ? FORMAT_JSON
-               : FORMAT_TEXT;
+const FileFormat *format_recognise(Blob start) {
+    for (size_t index = 0; index < COUNT_OF(formats); index++)
+        if (formats[index]->recognises && formats[index]->recognises(start))
+            return formats[index];
+    return &format_text;
 }

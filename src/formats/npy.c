@@ -298,7 +298,7 @@ static void describe(Arena *arena, Text *text, const Type *item) {
     text_char(text, ']');
 }
 
-void npy_write_header(Arena *arena, Sink *sink, const Type *packed) {
+static void write_header(Arena *arena, Sink *sink, const Type *packed) {
     Shape shape = {0};
     Text *text = text_new(arena);
     text_add(text, "{'descr': ");
@@ -315,3 +315,53 @@ void npy_write_header(Arena *arena, Sink *sink, const Type *packed) {
     sink_write(sink, &length, length_size);
     sink_write(sink, text->data, text->size);
 }
+
+static const Type *packed_and_shaped(Arena *arena, const Layout *layout) {
+    return type_packed(arena, type_shaped(arena, layout->type, &layout->shape));
+}
+
+static uint64_t begin_npy(Arena *arena, Sink *sink, const Layout *layout) {
+    if (!type_same_layout(type_packed(arena, layout->type), layout->type))
+        return 0;
+    const Type *packed = packed_and_shaped(arena, layout);
+    write_header(arena, sink, packed);
+    return packed->size;
+}
+
+static void write_npy(const Output *output) {
+    const Layout *layout = output->layout;
+    const Type *packed = type_packed(output->scratch, layout->type);
+    write_header(output->scratch, output->sink, packed_and_shaped(output->scratch, layout));
+    const uint8_t *values = output->bytes;
+    if (!type_same_layout(packed, layout->type)) {
+        uint8_t *converted = arena_alloc(output->scratch, packed->size);
+        values_convert(packed, converted, layout->type, output->bytes, &(Blame){.name = layout->name});
+        values = converted;
+    }
+    sink_write(output->sink, values, packed->size);
+}
+
+static bool is_npy(Blob start) {
+    return blob_starts_with(start, magic);
+}
+
+static void open_npy(Arena *arena, Source *source, const Blame *blame) {
+    size_t header = npy_header_size(source->blob, blame);
+    if (!header || header > source->blob.size)
+        refuse(source->span, "%s ends inside its npy header", source->label);
+    source->stored = npy_layout(arena, blob_slice(source->blob, 0, header), &source->shape, blame);
+    source->blob = blob_slice(source->blob, header, source->blob.size - header);
+    if (source->blob.size != source->stored->size)
+        refuse(source->span, "%s is %s: its header promises %" PRIu64 " bytes of values, and there are %zu",
+               source->label, source->blob.size < source->stored->size ? "cut short" : "more than one array",
+               source->stored->size, source->blob.size);
+}
+
+const FileFormat format_npy = {
+    .names = {"npy"},
+    .kind = SOURCE_TENSOR,
+    .recognises = is_npy,
+    .open = open_npy,
+    .write = write_npy,
+    .begin_bytes = begin_npy,
+};

@@ -17,16 +17,14 @@ void picture_check_size(uint64_t width, uint64_t height, const Blame *blame) {
 }
 
 // A picture's extension is often wrong and its signature never, but TGA has none.
-Picture picture_decode(Arena *arena, FileFormat format, Blob file, const Blame *blame) {
-    FileFormat recognised = format_recognise(file);
-    format = format_is_picture(recognised) ? recognised : format;
-    if (format == FORMAT_PNG)
-        return png_decode(arena, file, blame);
-    return format == FORMAT_PNM ? pnm_decode(arena, file, blame) : stb_decode(arena, file, blame);
-}
-
-size_t picture_file_size(FileFormat format, Blob start, const Blame *blame) {
-    return format == FORMAT_PNG ? png_file_size(start) : pnm_file_size(start, blame);
+void picture_open(Arena *arena, Source *source, const Blame *blame) {
+    const FileFormat *recognised = format_recognise(source->blob);
+    source->format = recognised->decode ? recognised : source->format;
+    Picture picture = source->picture = source->format->decode(arena, source->blob, blame);
+    source->shape = (Shape){2, {picture.height, picture.width}};
+    source->blob =
+        (Blob){.data = picture.pixels,
+               .size = picture.height * picture.width * picture.channels * leaf_of(picture.scalar).size};
 }
 
 bool type_holds_pixels(const Type *type) {
@@ -151,19 +149,17 @@ static void fill_picture(Arena *arena, Picture *picture, const Layout *layout, c
     picture->pixels = transfer.into;
 }
 
-void picture_write(Arena *arena, Sink *sink, FileFormat format, const Layout *layout, const uint8_t *bytes) {
+void picture_write(const Output *output) {
+    const Layout *layout = output->layout;
     uint64_t channels = layout->type->element->scalars;
     Scalar depth = leaf_of(layout->type->leaf.scalar).size == 1 ? SCALAR_U8 : SCALAR_U16;
     // Two channels are red and green, which a picture's grey and alpha are not.
-    Picture picture =
-        blank_picture(layout, format == FORMAT_HDR ? SCALAR_F32 : depth, channels == 2 ? 3 : channels);
-    picture.pixels = bytes;
+    Picture picture = blank_picture(layout, output->format->has_float_pixels ? SCALAR_F32 : depth,
+                                    channels == 2 ? 3 : channels);
+    picture.pixels = output->bytes;
     if (!picture_is_stored_as(&picture, layout->type))
-        fill_picture(arena, &picture, layout, bytes);
-    if (format == FORMAT_HDR)
-        hdr_encode(arena, sink, &picture);
-    else
-        png_encode(arena, sink, &picture);
+        fill_picture(output->scratch, &picture, layout, output->bytes);
+    output->format->encode(output->scratch, output->sink, &picture);
 }
 
 static float pixel_difference(const Type *type, const uint8_t *a, const uint8_t *b, uint64_t pixel) {
@@ -201,6 +197,6 @@ void output_difference(Arena *scratch, const char *path, const Layout *layout, c
     Picture picture = blank_picture(layout, SCALAR_U8, 1);
     picture.pixels = grey;
     Sink *sink = sink_open(scratch, path);
-    png_encode(scratch, sink, &picture);
+    format_png.encode(scratch, sink, &picture);
     sink_close(sink);
 }

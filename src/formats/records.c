@@ -81,7 +81,7 @@ static size_t table_piece_size(const RecordReader *reader) {
     size_t size = reader->input->size;
     while (!reader->ended && size && text[size - 1] != '\n' && text[size - 1] != '\r')
         size--;
-    if (size == 0 && reader->location.format == FORMAT_TEXT && reader->input->size > READ_SIZE)
+    if (size == 0 && reader->location.format == &format_text && reader->input->size > READ_SIZE)
         for (size = reader->input->size; size && text[size - 1] != ' ' && text[size - 1] != ',';)
             size--;
     return size;
@@ -132,12 +132,12 @@ static bool only_space_left(const RecordReader *reader) {
 
 static bool decode_next_file(RecordReader *reader) {
     size_t size = 0;
-    if (reader->location.format != FORMAT_JSON)
-        size = picture_file_size(reader->location.format, pending(reader), &reader->blame);
+    if (reader->location.format != &format_json)
+        size = reader->location.format->first_size(pending(reader), &reader->blame);
     else if (json_split(&reader->splitter, reader->input->data, reader->input->size))
         size = reader->splitter.position;
     if (size == 0 && reader->ended && !only_space_left(reader))
-        refuse_part(reader, reader->location.format == FORMAT_JSON ? "a JSON value" : "a picture");
+        refuse_part(reader, reader->location.format == &format_json ? "a JSON value" : "a picture");
     if (size) {
         decode_file(reader, size);
         reader->splitter = (JsonSplitter){0};
@@ -200,13 +200,14 @@ static void recognise(RecordReader *reader) {
 // False if nothing more can be decoded until more is read.
 static bool decode(RecordReader *reader) {
     arena_reset(reader->scratch);
-    FileFormat format = reader->location.format;
-    if (format > FORMAT_PNG && format != FORMAT_PNM)
-        refuse(reader->blame.span, "a stream of pictures is png, pnm or raw, not %s", format_name(format));
-    if (format == FORMAT_NPY)
+    const FileFormat *format = reader->location.format;
+    if (format == &format_npy)
         return decode_npy(reader);
-    if (format == FORMAT_JSON || format_is_picture(format))
+    if (format == &format_json || format->first_size)
         return decode_next_file(reader);
+    if (format->kind != SOURCE_TABLE)
+        refuse(reader->blame.span, "a stream is raw, npy, json, text, csv, tsv, png or pnm, not %s",
+               format_name(format));
     decode_table(reader);
     return false;
 }
@@ -232,7 +233,7 @@ uint64_t records_next(RecordReader *reader, uint8_t *bytes) {
     if (!reader->location.format)
         recognise(reader);
     uint64_t count = 0;
-    if (reader->location.format != FORMAT_RAW) {
+    if (reader->location.format != &format_raw) {
         count = next_decoded(reader, bytes);
     } else if (!reader->ended) {
         size_t size = read_fully(STDIN_FILENO, bytes, reader->record_count * reader->stride);

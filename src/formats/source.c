@@ -1,4 +1,4 @@
-// Every source of values behind one face: measure it, then store it.
+// A source of values, of any kind, is first measured and then stored.
 #include "internal.h"
 
 #include <inttypes.h>
@@ -10,18 +10,6 @@ static Blame blame_of(const Source *source, const Layout *layout) {
     return (Blame){source->label, layout->name, source->span};
 }
 
-static void open_npy(Arena *arena, Source *source, const Blame *blame) {
-    size_t header = npy_header_size(source->blob, blame);
-    if (!header || header > source->blob.size)
-        refuse(source->span, "%s ends inside its npy header", source->label);
-    source->stored = npy_layout(arena, blob_slice(source->blob, 0, header), &source->shape, blame);
-    source->blob = blob_slice(source->blob, header, source->blob.size - header);
-    if (source->blob.size != source->stored->size)
-        refuse(source->span, "%s is %s: its header promises %" PRIu64 " bytes of values, and there are %zu",
-               source->label, source->blob.size < source->stored->size ? "cut short" : "more than one array",
-               source->stored->size, source->blob.size);
-}
-
 Source source_of_file(Arena *arena, Location location, Blob content, const char *resource) {
     Source source = {
         .span = location.span, .label = arena_strdup(arena, path_label(location.path)), .blob = content};
@@ -29,65 +17,10 @@ Source source_of_file(Arena *arena, Location location, Blob content, const char 
     if (content.size == 0)
         refuse(source.span, "%s is empty, so it has no values for \"%s\"", source.label, resource);
     source.format = location.format ? location.format : format_recognise(content);
-    if (source.format == FORMAT_RAW) {
-        source.kind = SOURCE_RAW;
-    } else if (source.format == FORMAT_NPY) {
-        source.kind = SOURCE_NPY;
-        open_npy(arena, &source, &blame);
-    } else if (source.format == FORMAT_JSON) {
-        source.kind = SOURCE_DATA;
-        source.json = json_parse(arena, source_text_of(arena, source.label, content.data, content.size));
-    } else if (format_is_picture(source.format)) {
-        source.kind = SOURCE_PICTURE;
-        source.picture = picture_decode(arena, source.format, content, &blame);
-        source.shape = (Shape){2, {source.picture.height, source.picture.width}};
-        source.blob = (Blob){.data = source.picture.pixels,
-                             .size = shape_product(&source.shape) * source.picture.channels *
-                                     leaf_of(source.picture.scalar).size};
-    } else {
-        source.kind = SOURCE_TABLE;
-    }
+    source.kind = source.format->kind;
+    if (source.format->open)
+        source.format->open(arena, &source, &blame);
     return source;
-}
-
-// vkrun's own output is an object of resources: the one of this name is meant, or the only one.
-static const Json *value_in_file(const Json *json, const Layout *layout) {
-    const Type *type = layout->type;
-    if (json->kind != JSON_OBJECT || data_unwrap(type, json) != json)
-        return json;
-    bool all_members = true;
-    JSON_EACH (member, json)
-        all_members &= same_string(member->key, "*") || type_member(type, member->key);
-    const Json *chosen = json->count == 1 ? json_at(json, 0) : json_get(json, layout->name);
-    // A member may be named like the resource, so it counts as the resource only if it holds what no member
-    // could.
-    if (all_members && chosen && type_member(type, chosen->key))
-        all_members = chosen->kind != JSON_OBJECT || type_member(type, chosen->key)->role == ROLE_STRUCT;
-    if (all_members || (type->role == ROLE_STRUCT && (!chosen || chosen->kind < JSON_ARRAY)))
-        return json;
-    if (chosen)
-        return chosen;
-    Suggestion suggestion = {.word = layout->name};
-    JSON_EACH (member, json)
-        suggest(&suggestion, member->key);
-    refuse(json->span, "this holds several resources, and none is called \"%s\"%s", layout->name,
-           suggestion_phrase(&suggestion));
-}
-
-uint64_t count_of_scalars(const Layout *layout, uint64_t scalars, const Blame *blame) {
-    const Type *tail = type_tail(layout->type);
-    uint64_t each = type_element(layout->type)->scalars;
-    uint64_t leading = tail && tail != layout->type ? tail->first : 0;
-    if (!tail && scalars != each)
-        refuse(blame->span, "%s has %" PRIu64 " numbers, but \"%s\" takes %" PRIu64, blame->origin, scalars,
-               layout->name, each);
-    if (scalars < leading || (scalars - leading) % each)
-        refuse(blame->span,
-               "%s has %" PRIu64
-               " numbers, which is not a whole number of elements of \"%s\": each takes %" PRIu64 "%s",
-               blame->origin, scalars, layout->name, each,
-               leading ? ", after the members before the array" : "");
-    return (scalars - leading) / each;
 }
 
 static uint64_t measure_raw(const Source *source, const Layout *layout) {
@@ -134,11 +67,11 @@ bool source_measure(Arena *arena, Source *source, const Layout *layout, bool siz
     Blame blame = blame_of(source, layout);
     switch (source->kind) {
     case SOURCE_DATA:
-        source->json = source->label ? value_in_file(source->json, layout) : source->json;
+        source->json = source->label ? json_value_for(source->json, layout) : source->json;
         return data_measure(arena, source->json, layout, count, &source->shape);
     case SOURCE_RAW: *count = measure_raw(source, layout); return true;
     case SOURCE_TABLE: *count = measure_table(arena, source, layout, sized); return true;
-    case SOURCE_NPY:
+    case SOURCE_TENSOR:
         source->stored = npy_match(arena, source->stored, layout, &blame);
         *count = count_of_scalars(layout, source->stored->scalars, &blame);
         return true;
@@ -157,7 +90,7 @@ bool source_measure(Arena *arena, Source *source, const Layout *layout, bool siz
 Shape source_element_shape(const Source *source, const Type *element) {
     Shape shape = source->shape;
     Shape inner = {0};
-    if (source->kind != SOURCE_NPY)
+    if (source->kind != SOURCE_TENSOR)
         return shape;
     uint64_t each = source->stored->has_struct ? 1 : element->scalars;
     if (source->stored->has_struct)
@@ -195,7 +128,7 @@ void source_check_shape(Arena *arena, const Source *source, const Layout *layout
 const Blob *source_bytes(const Source *source, const Layout *layout) {
     bool unchanged = source->kind == SOURCE_RAW || source->kind == SOURCE_TABLE;
     // An npy file's padding may hold anything, and a buffer's must be zero.
-    if (source->kind == SOURCE_NPY)
+    if (source->kind == SOURCE_TENSOR)
         unchanged = type_same_layout(source->stored, layout->type) && type_is_gapless(layout->type);
     if (source->kind == SOURCE_PICTURE)
         unchanged = picture_is_stored_as(&source->picture, layout->type);
@@ -231,7 +164,7 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
         random_store(&receiver, source->json);
     else if (source->kind == SOURCE_RAW || source->kind == SOURCE_TABLE || source_bytes(source, layout))
         blob_copy(blob_slice(source->blob, 0, MIN(source->blob.size, layout->bytes)), bytes);
-    else if (source->kind == SOURCE_NPY)
+    else if (source->kind == SOURCE_TENSOR)
         values_convert(layout->type, bytes, source->stored, source->blob.data, &blame);
     else if (source->kind == SOURCE_PICTURE)
         picture_store(&source->picture, layout->type, bytes, &blame);

@@ -36,14 +36,15 @@ const Type *row_type(const Type *type) {
     return type->role == ROLE_ARRAY || type_is_open(type) ? type_element(type) : type;
 }
 
-TableReader *table_open(Arena *arena, FileFormat format, const Layout *layout, bool sized, Text *bytes) {
+TableReader *table_open(Arena *arena, const FileFormat *format, const Layout *layout, bool sized,
+                        Text *bytes) {
     const Type *type = layout->type;
     TableReader *reader = NEW(arena, TableReader);
     *reader = (TableReader){.arena = arena,
                             .layout = layout,
                             .rows = type,
                             .row = row_type(type),
-                            .is_csv = format != FORMAT_TEXT,
+                            .is_csv = format != &format_text,
                             .sized = sized,
                             .bytes = bytes};
     if (reader->row == type)
@@ -51,7 +52,7 @@ TableReader *table_open(Arena *arena, FileFormat format, const Layout *layout, b
     else if (type->role == ROLE_STRUCT)
         reader->leading = type_tail(type)->first;
     if (reader->is_csv)
-        reader->delimiter = format == FORMAT_TSV ? '\t' : ',';
+        reader->delimiter = format->delimiter;
     return reader;
 }
 

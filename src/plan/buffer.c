@@ -114,7 +114,7 @@ static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
     if (shape_product(&layout->shape) != count || !layout->shape.rank) {
         Shape told = source_element_shape(source, type_element(layout->type));
         layout->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
-        entry->told_shape = source->kind == SOURCE_NPY ? source->shape : layout->shape;
+        entry->told_shape = source->kind == SOURCE_TENSOR ? source->shape : layout->shape;
     } else if (layout->type->role != ROLE_ARRAY) {
         refuse(entry->resource.span,
                "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name,

@@ -53,7 +53,7 @@ const TexelFormat *entry_format(Planner *planner, Entry *entry) {
     EACH (relative, entry->relatives)
         format = format || !(*relative)->resource.layout.is_image ? format : declared_format(*relative);
     const Source *source = entry_source(planner, entry);
-    if (!format && (source->kind == SOURCE_PICTURE || source->kind == SOURCE_NPY))
+    if (!format && (source->kind == SOURCE_PICTURE || source->kind == SOURCE_TENSOR))
         format = format_of_file(entry, source);
     Entry *relative = format ? NULL : image_relative(entry, false);
     if (relative && entry->sizing == IN_PROGRESS)

@@ -24,7 +24,7 @@ static void choose_outputs(Planner *planner) {
     }
     EACH (resource, planner->plan->resources)
         if (!any && (*resource)->written)
-            (*resource)->output = (Location){FORMAT_JSON, "-", NOWHERE};
+            (*resource)->output = (Location){&format_json, "-", NOWHERE};
 }
 
 static void check_destination(Planner *planner, Resource *resource, Map *taken) {
@@ -42,7 +42,7 @@ static void check_destination(Planner *planner, Resource *resource, Map *taken) 
     if (!path_is_stdout(identity))
         refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->layout.name,
                resource->layout.name, output->path);
-    if (rival->output.format != FORMAT_JSON || output->format != FORMAT_JSON)
+    if (rival->output.format != &format_json || output->format != &format_json)
         refuse(output->span,
                "\"%s\" and \"%s\" both go to standard output, which only JSON can share; send one to a file",
                rival->layout.name, resource->layout.name);

@@ -6,7 +6,7 @@ static void pass_on(void *sink, const uint8_t *bytes, size_t size) {
 }
 
 static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, const Resource *resource) {
-    FileFormat format = resource->output.format;
+    const FileFormat *format = resource->output.format;
     uint64_t unchanged = output_begin_bytes(scratch, sink, format, &resource->layout);
     if (unchanged)
         work_read_pieces(execution->work, resource, unchanged, pass_on, sink);
@@ -40,7 +40,7 @@ void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8
             continue;
         if (!sink)
             sink = printed ? sink_into_text(scratch, printed) : sink_open(scratch, "-");
-        if (resource->output.format == FORMAT_JSON) {
+        if (resource->output.format == &format_json) {
             const uint8_t *bytes =
                 bytes_of ? bytes_of[resource->index] : work_read(execution->work, scratch, resource);
             sink_add(sink,

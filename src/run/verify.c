@@ -23,13 +23,13 @@ static void keep_artifacts(Execution *execution, const Layout *layout, const uin
     const char *stem = path_join(scratch, execution->request->artifacts, layout->name);
     if (execution->failures > 1)
         stem = arena_printf(scratch, "%s-%zu", stem, execution->failures);
-    output_file(scratch, (Location){.format = FORMAT_NPY, .path = arena_printf(scratch, "%s.npy", stem)},
+    output_file(scratch, (Location){.format = &format_npy, .path = arena_printf(scratch, "%s.npy", stem)},
                 layout, got);
     // A picture has no room for plain integers beyond 16 bits.
     Leaf leaf = layout->type->leaf;
     if (layout_is_picture(layout) && (scalar_is_float(leaf.scalar) || leaf.normalized ||
                                       leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
-        output_file(scratch, (Location){.format = FORMAT_PNG, .path = arena_printf(scratch, "%s.png", stem)},
+        output_file(scratch, (Location){.format = &format_png, .path = arena_printf(scratch, "%s.png", stem)},
                     layout, got);
     if (layout_is_picture(layout) && expected)
         output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), layout, got, expected);

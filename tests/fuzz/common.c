@@ -45,12 +45,16 @@ static const Type *chosen_type(Arena *arena, uint8_t choice) {
     return choice & 0x80 ? struct_of(arena, type_builtin(arena, "uint"), array) : array;
 }
 
-void fuzz_file(Arena *arena, Blob input, FileFormat format) {
+static Location location_in(Arena *arena, const char *format) {
+    return source_location(arena, arena_printf(arena, "%s:input", format), "", NOWHERE);
+}
+
+void fuzz_file(Arena *arena, Blob input, const char *format) {
     if (input.size < 1)
         return;
     Layout layout = {.name = "v", .type = chosen_type(arena, input.data[0])};
-    Source source = source_of_file(arena, (Location){format, "input", NOWHERE},
-                                   blob_slice(input, 1, input.size - 1), "v");
+    Source source =
+        source_of_file(arena, location_in(arena, format), blob_slice(input, 1, input.size - 1), "v");
     uint64_t count = 0;
     if (!source_measure(arena, &source, &layout, false, &count) || count > MIB)
         return;
@@ -58,7 +62,7 @@ void fuzz_file(Arena *arena, Blob input, FileFormat format) {
     layout.bytes = type_extent(layout.type);
     uint8_t *bytes = arena_alloc(arena, layout.bytes);
     source_store(arena, &source, &layout, NULL, bytes, NULL);
+    Location written = location_in(arena, WORDS("npy", "json", "text", "csv")[input.data[0] % 4]);
     if (count)
-        output_write(arena, sink_into_text(arena, text_new(arena)), FORMAT_NPY + input.data[0] % 4, &layout,
-                     bytes, false);
+        output_write(arena, sink_into_text(arena, text_new(arena)), written.format, &layout, bytes, false);
 }

@@ -6,4 +6,4 @@
 void fuzz(Arena *arena, Blob input);
 void require(bool holds);
 // Reads the file into one of several types, as the first byte chooses, and writes it out again.
-void fuzz_file(Arena *arena, Blob input, FileFormat format);
+void fuzz_file(Arena *arena, Blob input, const char *format);

@@ -1,5 +1,5 @@
 #include "fuzz.h"
 
 void fuzz(Arena *arena, Blob input) {
-    fuzz_file(arena, input, FORMAT_NPY);
+    fuzz_file(arena, input, "npy");
 }

@@ -1,5 +1,5 @@
 // `fill`, and the member-by-member patterns that it shares with `random`.
-#include "internal.h"
+#include "vkrun/data.h"
 #include "vkrun/thread.h"
 
 #include <inttypes.h>

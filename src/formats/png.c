@@ -17,7 +17,7 @@ static void check_decoding(int error, const Blame *blame) {
         refuse(blame->span, "%s is not a whole PNG: %s", blame->origin, spng_strerror(error));
 }
 
-Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
+static Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
     spng_ctx *context = spng_ctx_new(0);
     arena_defer(arena, free_context, context);
     struct spng_ihdr header = {0};
@@ -47,7 +47,8 @@ Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
     return picture;
 }
 
-size_t png_file_size(Blob start) {
+static size_t png_file_size(Blob start, const Blame *blame) {
+    (void)blame;
     for (size_t position = SIGNATURE_SIZE; position + CHUNK_FRAME <= start.size;) {
         const uint8_t *chunk = start.data + position;
         position += CHUNK_FRAME +
@@ -98,7 +99,7 @@ static void filter_rows(void *context, uint64_t first, uint64_t count) {
     }
 }
 
-void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
+static void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
     static const uint8_t colour_types[] = {0, SPNG_COLOR_TYPE_GRAYSCALE, 0, SPNG_COLOR_TYPE_TRUECOLOR,
                                            SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     uint8_t sample_size = leaf_of(picture->scalar).size;
@@ -122,3 +123,18 @@ void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
         write_chunk(sink, "IDAT", compressed + done, MIN(LONGEST_CHUNK, size - done));
     write_chunk(sink, "IEND", header, 0);
 }
+
+static bool is_png(Blob start) {
+    return blob_starts_with(start, "\x89PNG");
+}
+
+const FileFormat format_png = {
+    .names = {"png"},
+    .kind = SOURCE_PICTURE,
+    .recognises = is_png,
+    .open = picture_open,
+    .decode = png_decode,
+    .first_size = png_file_size,
+    .write = picture_write,
+    .encode = png_encode,
+};

@@ -1,5 +1,5 @@
 // `random`. The manual promises these exact numbers for ever: scalar k takes output k of SplitMix64.
-#include "internal.h"
+#include "vkrun/data.h"
 #include "vkrun/scalar.h"
 #include "vkrun/thread.h"
 

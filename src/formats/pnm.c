@@ -50,7 +50,7 @@ static size_t pixel_bytes(const Picture *picture) {
     return picture->width * picture->height * picture->channels * leaf_of(picture->scalar).size;
 }
 
-size_t pnm_file_size(Blob start, const Blame *blame) {
+static size_t pnm_file_size(Blob start, const Blame *blame) {
     Scanner scanner = {start, 0};
     Picture picture = {0};
     if (!scan_header(&scanner, &picture, blame) || start.data[1] < '5')
@@ -59,7 +59,7 @@ size_t pnm_file_size(Blob start, const Blame *blame) {
     return size <= start.size ? size : 0;
 }
 
-Picture pnm_decode(Arena *arena, Blob file, const Blame *blame) {
+static Picture pnm_decode(Arena *arena, Blob file, const Blame *blame) {
     Scanner scanner = {file, 0};
     Picture picture = {0};
     bool has_header = scan_header(&scanner, &picture, blame);
@@ -86,3 +86,23 @@ Picture pnm_decode(Arena *arena, Blob file, const Blame *blame) {
     picture.pixels = pixels;
     return picture;
 }
+
+// A table's title may start with P2 or P3 and a space.
+static bool is_pnm(Blob start) {
+    if (start.size < 3 || start.data[0] != 'P')
+        return false;
+    char kind = (char)start.data[1];
+    char next = (char)start.data[2];
+    if (kind == '5' || kind == '6')
+        return is_space(next) || next == '#';
+    return (kind == '2' || kind == '3') && (next == '\n' || next == '\r');
+}
+
+const FileFormat format_pnm = {
+    .names = {"pnm", "ppm", "pgm"},
+    .kind = SOURCE_PICTURE,
+    .recognises = is_pnm,
+    .open = picture_open,
+    .decode = pnm_decode,
+    .first_size = pnm_file_size,
+};

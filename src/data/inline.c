@@ -1,5 +1,5 @@
 // Values as JSON gives them: `data`, push constants and JSON files.
-#include "internal.h"
+#include "vkrun/data.h"
 
 #include <inttypes.h>
 
