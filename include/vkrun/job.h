@@ -25,12 +25,25 @@ typedef struct {
     double timeout;
 } Overrides;
 
+// The sanitizer's checks.
+typedef enum { CHECK_RACE, CHECK_BARRIER, CHECK_BOUNDS, CHECK_UNINITIALIZED, CHECK_UNDEFINED } Check;
+extern const char *const check_names[];
+
+// Findings that the job accepts.
+typedef struct {
+    Check check;
+    const char *file; // as the job spells it; null for every file
+    uint32_t line;    // 0 for every line
+} Suppression;
+typedef LIST(Suppression) Suppressions;
+
 typedef struct {
     const Json *root;
     const char *name;   // for messages
     const char *folder; // where its paths start
     const Json *buffers, *images, *samplers, *params, *matrix;
     bool has_expectations;
+    Suppressions suppressions;
 } Job;
 
 typedef enum { STEP_DISPATCH, STEP_COPY, STEP_WRITE, STEP_SWAP, STEP_REPEAT, STEP_EXPECT } StepKind;

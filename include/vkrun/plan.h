@@ -29,6 +29,7 @@ typedef struct Resource {
     bool written;        // a step may write it
     bool addressed;      // its address is taken
     bool streamed;       // it takes the records of a stream, from `stream_source`
+    bool uninitialized;  // it starts as junk, which nothing should use
     bool is_placeholder; // made for a null binding
     Location stream_source;
     uint64_t address;
@@ -153,6 +154,7 @@ typedef struct {
     AddressBook addresses;
     const Resource *streamed;
     double timeout;
+    Suppressions suppressions;
     bool prints; // some shader calls debugPrintfEXT
     struct Planner *planner;
 } Plan;

@@ -2,15 +2,20 @@
 #include "vkrun/job.h"
 #include "vkrun/file.h"
 
-static const char *const job_keys[] = {"buffers",  "images", "samplers", "steps",       "params",  "matrix",
-                                       "requires", "xfail",  "timeout",  "description", "$schema", NULL};
+#include <stdlib.h>
+
+const char *const check_names[] = {"race", "barrier", "bounds", "uninitialized", "undefined", NULL};
+
+static const char *const job_keys[] = {"buffers", "images",   "samplers", "steps",   "params",
+                                       "matrix",  "requires", "xfail",    "timeout", "description",
+                                       "$schema", "suppress", NULL};
 static const char *const dispatch_keys[] = {"shader",         "source",         "entry",      "defines",
                                             "include_dirs",   "optimize",       "target",     "dispatch",
                                             "push_constants", "spec_constants", "local_size", "subgroup_size",
                                             "full_subgroups", "bind",           "name",       NULL};
 static const char *const source_keys[] = {"data", "file", "fill", "random", NULL};
 static const char *const slot_keys[] = {"binding", "set", NULL};
-static const char *const result_keys[] = {"output", "expect", NULL};
+static const char *const result_keys[] = {"output", "expect", "uninitialized", NULL};
 static const char *const buffer_keys[] = {"count", "bytes", "shape", "type", "format", NULL};
 static const char *const image_keys[] = {"size", "layers", "mips", "format", "sampler", NULL};
 static const char *const sampler_keys[] = {"filter",       "mipmap",  "address", "border",
@@ -126,6 +131,8 @@ static void check_resources(Checker *checker, const Json *group, const char *wha
             refuse(resource->span, "%s is an object; its values go under \"data\"", what);
         json_check_keys(resource, what, KEY_LISTS(source_keys, own_keys, slot_keys, result_keys));
         check_at_most_one(resource, source_keys);
+        if (json_bool(json_get(resource, "uninitialized")))
+            check_at_most_one(resource, WORDS("data", "file", "fill", "random", "uninitialized"));
         check_at_most_one(resource, WORDS("count", "shape"));
         const Json *expectation = json_get(resource, "expect");
         checker->job->has_expectations |= expectation != NULL;
@@ -157,6 +164,25 @@ static void check_parameters(Checker *checker) {
     }
 }
 
+static Suppression suppression_of(Arena *arena, const Json *json) {
+    json_check_keys(json, "a suppression", KEY_LISTS(WORDS("check", "at", "reason")));
+    const char *reason = json_string(json_get(json, "reason"));
+    if (!json_get(json, "check") || !reason || !*reason)
+        refuse(json->span, "a suppression needs a \"check\", and a \"reason\" why its findings are harmless");
+    const Json *at = json_get(json, "at");
+    Suppression suppression = {(Check)json_choice(json_get(json, "check"), check_names), json_string(at), 0};
+    if (!at)
+        return suppression;
+    const char *colon = strrchr(at->text, ':');
+    char *end = NULL;
+    unsigned long line = colon ? strtoul(colon + 1, &end, 10) : 0;
+    if (!*at->text || (colon && (colon == at->text || *end || line == 0 || line > UINT32_MAX)))
+        refuse(at->span, "\"at\" is a file, or a file and a line as in \"sort.comp:36\"");
+    suppression.file = colon ? arena_copy(arena, at->text, (size_t)(colon - at->text)) : at->text;
+    suppression.line = (uint32_t)line;
+    return suppression;
+}
+
 bool job_is_meant(const Json *root) {
     for (const char *const *key = WORDS("shader", "source", "steps", "buffers", "images"); *key; key++)
         if (json_get(root, *key))
@@ -179,7 +205,8 @@ const Job *job_of(Arena *arena, const Json *root, const char *folder) {
                  group(root, "samplers"),
                  group(root, "params"),
                  group(root, "matrix"),
-                 false};
+                 false,
+                 {0}};
     Checker checker = {.arena = arena, .job = job};
     check_dispatch(root);
     check_resources(&checker, job->buffers, "a buffer", buffer_keys);
@@ -189,6 +216,8 @@ const Job *job_of(Arena *arena, const Json *root, const char *folder) {
         json_check_keys(sampler, "a sampler", KEY_LISTS(sampler_keys, slot_keys));
     }
     check_parameters(&checker);
+    JSON_EACH (suppression, json_expect(json_get(root, "suppress"), JSON_ARRAY))
+        *APPEND(arena, job->suppressions) = suppression_of(arena, suppression);
     JSON_EACH (reason, group(root, "xfail"))
         json_string(reason);
     if (json_get(root, "steps"))

@@ -19,11 +19,19 @@ const Blob *resource_ready_bytes(const Resource *resource) {
     return entry->loading == DONE ? &entry->initial : source_bytes(&resource->source, &resource->layout);
 }
 
+// A NaN as a float of 16, 32 or 64 bits, and large as an integer, so that it spoils any result it reaches.
+static void store_junk(uint8_t *bytes, uint64_t size) {
+    for (uint64_t index = 0; index < size; index++)
+        bytes[index] = index % 2 ? 0x7F : 0xFB;
+}
+
 static void store_initial(Arena *scratch, Entry *entry, uint8_t *bytes) {
     const Resource *resource = &entry->resource;
     Progress before = entry->loading;
     entry->loading = before == DONE ? DONE : IN_PROGRESS;
     source_store(scratch, &resource->source, &resource->layout, resource->scope, bytes, NULL);
+    if (resource->uninitialized)
+        store_junk(bytes, resource->layout.bytes);
     entry->loading = before;
 }
 
@@ -34,7 +42,10 @@ void resource_store(Arena *scratch, const Resource *resource, const Values *valu
         memcpy(bytes, values->bytes, resource->layout.bytes);
     else
         source_store(scratch, &values->source, &values->layout, values->scope, bytes, NULL);
-    add_levels(resource, bytes);
+    if (!values && resource->uninitialized)
+        store_junk(bytes, resource_total_bytes(resource));
+    else
+        add_levels(resource, bytes);
 }
 
 const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span) {

@@ -199,6 +199,7 @@ Source *entry_source(Planner *planner, Entry *entry) {
         location = source_location(planner->arena, entry->input, "", NOWHERE);
     else if (file)
         location = location_of(planner, file, &planner->scope);
+    resource->uninitialized = !entry->input && json_bool(json_get(entry->spec, "uninitialized"));
     resource->streamed = location.path && path_is_stdin(location.path) && planner->request->overrides->stream;
     if (resource->streamed) {
         claim_stdin(planner, location, entry->name);

@@ -11,6 +11,7 @@ Planner *planner_new(Arena *arena, const PlanRequest *request) {
     planner->job = request->job;
     planner->plan = NEW(arena, Plan);
     planner->plan->job = request->job;
+    planner->plan->suppressions = request->job->suppressions;
     planner->plan->planner = planner;
     planner->scope =
         resource_scope(planner, job_parameters(arena, request->job, &request->overrides->parameters));

@@ -57,7 +57,7 @@ static void store(void *context, uint8_t *bytes) {
 
 void execution_load(Execution *execution, const Resource *resource) {
     const Blob *ready = resource_ready_bytes(resource);
-    if (resource->source.kind == SOURCE_ZERO)
+    if (resource->source.kind == SOURCE_ZERO && !resource->uninitialized)
         work_zero(execution->work, resource);
     else if (ready)
         work_write(execution->work, resource, *ready);
