@@ -1,4 +1,5 @@
-// Everything that vkrun prints about jobs, tests, shaders and devices. Each function appends to a text.
+// Everything that vkrun prints about jobs, tests, shaders and devices. Each function appends to a text and
+// keeps no state, so any thread may call it.
 #pragma once
 
 #include "vkrun/suite.h"
@@ -17,7 +18,8 @@ void tap_test(Text *text, size_t number, const Test *test);
 void tap_end(Text *text, size_t count, bool interrupted);
 void junit_report(Text *text, const Suite *suite);
 void json_report(Text *text, const Suite *suite);
-void github_annotation(Text *text, const Test *test);
+// `workspace` is the runner's folder for checkouts, or null.
+void github_annotation(Text *text, const Test *test, const char *workspace);
 
 // Cases that ran come first, fastest first.
 void bench_table(Text *text, const char *device, const BenchCases *cases, bool with_bars);

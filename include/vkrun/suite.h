@@ -1,4 +1,5 @@
 // Many jobs on long-lived workers. The supervisor never opens Vulkan, so no job can bring it down.
+// It forks them, so these functions are for a process that has one thread.
 #pragma once
 
 #include "vkrun/run.h"

@@ -75,7 +75,7 @@ static void report_test(void *context, const Test *test) {
         console_test(reporter->text, &reporter->style, test);
     }
     if (reporter->annotates)
-        github_annotation(reporter->text, test);
+        github_annotation(reporter->text, test, getenv("GITHUB_WORKSPACE"));
     if (reporter->text->size)
         print_for_people(reporter);
 }

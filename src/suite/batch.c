@@ -22,7 +22,7 @@ typedef struct {
     Pending window[WINDOW];
     size_t submitted, answered;
     Status status;
-} Batch;
+} Requests;
 
 static const Json *parse_request(Arena *arena, Blob line) {
     return json_parse(arena, source_text_of(arena, "<request>", line.data, line.size));
@@ -41,7 +41,7 @@ static void add_settings(Arena *arena, Settings *settings, const Json *object, b
     *settings = all;
 }
 
-static void serve_request(const void *context, Workshop *workshop, Arena *arena, Blob line, Outcome *outcome,
+static void serve_request(const void *context, Sessions *sessions, Arena *arena, Blob line, Outcome *outcome,
                           Text *printed) {
     if (line.size == 0)
         refuse(NOWHERE, "the request is longer than the limit of %d MiB", (int)(JOB_MAX_BYTES / MIB));
@@ -55,7 +55,7 @@ static void serve_request(const void *context, Workshop *workshop, Arena *arena,
     add_settings(arena, &overrides.inputs, json_get(request, "inputs"), false);
     add_settings(arena, &overrides.outputs, json_get(request, "outputs"), false);
     *outcome = run_job(
-        workshop->session, arena,
+        sessions->first, arena,
         &(RunRequest){.job = job->kind == JSON_STRING ? job_read(arena, job->text) : job_of(arena, job, ""),
                       .overrides = &overrides,
                       .inputs = &(Inputs){.arena = arena, .stdin_reader = "vkrun batch"},
@@ -76,19 +76,19 @@ static void write_id(void *context) {
 }
 
 // The supervisor reads the id itself, so that it has it even if the worker dies.
-static void submit(Batch *batch, Blob line) {
-    Pending *pending = &batch->window[batch->submitted % WINDOW];
-    pool_submit(batch->pool, batch->submitted++, line);
+static void submit(Requests *requests, Blob line) {
+    Pending *pending = &requests->window[requests->submitted % WINDOW];
+    pool_submit(requests->pool, requests->submitted++, line);
     pending->complete = false;
     text_add(pending->text, "{\"id\": ");
     size_t start = pending->text->size;
     Failure ignored;
-    if (!attempt(write_id, &(IdSearch){batch->scratch, line, pending->text}, &ignored) ||
+    if (!attempt(write_id, &(IdSearch){requests->scratch, line, pending->text}, &ignored) ||
         pending->text->size == start) {
         pending->text->size = start;
         text_add(pending->text, "null");
     }
-    arena_reset(batch->scratch);
+    arena_reset(requests->scratch);
 }
 
 static bool is_blank(Blob line) {
@@ -99,35 +99,35 @@ static bool is_blank(Blob line) {
 }
 
 // False if there is no whole line yet. One that is too long is dropped as it comes, and submitted empty.
-static bool submit_next_line(Batch *batch) {
-    Text *input = batch->input;
-    const char *newline = batch->scanned < input->size
-                              ? memchr(input->data + batch->scanned, '\n', input->size - batch->scanned)
+static bool submit_next_line(Requests *requests) {
+    Text *input = requests->input;
+    const char *newline = requests->scanned < input->size
+                              ? memchr(input->data + requests->scanned, '\n', input->size - requests->scanned)
                               : NULL;
-    batch->scanned = newline ? (size_t)(newline - input->data) + 1 : input->size;
-    Blob line = {.data = (const uint8_t *)text_string(input) + batch->consumed,
-                 .size = batch->scanned - batch->consumed};
-    bool is_whole = newline || (batch->input_ended && (line.size || batch->is_overlong));
-    batch->is_overlong |= line.size > JOB_MAX_BYTES;
-    if (is_whole && (batch->is_overlong || !is_blank(line)))
-        submit(batch, blob_slice(line, 0, batch->is_overlong ? 0 : line.size));
-    if (is_whole || batch->is_overlong)
-        batch->consumed = batch->scanned;
-    batch->is_overlong &= !is_whole;
+    requests->scanned = newline ? (size_t)(newline - input->data) + 1 : input->size;
+    Blob line = {.data = (const uint8_t *)text_string(input) + requests->consumed,
+                 .size = requests->scanned - requests->consumed};
+    bool is_whole = newline || (requests->input_ended && (line.size || requests->is_overlong));
+    requests->is_overlong |= line.size > JOB_MAX_BYTES;
+    if (is_whole && (requests->is_overlong || !is_blank(line)))
+        submit(requests, blob_slice(line, 0, requests->is_overlong ? 0 : line.size));
+    if (is_whole || requests->is_overlong)
+        requests->consumed = requests->scanned;
+    requests->is_overlong &= !is_whole;
     return is_whole;
 }
 
-static void read_input(Batch *batch) {
-    text_drop_front(batch->input, batch->consumed);
-    batch->scanned -= batch->consumed;
-    batch->consumed = 0;
-    size_t got = read_some(STDIN_FILENO, text_reserve(batch->input, READ_SIZE), READ_SIZE);
-    batch->input->size += got;
-    batch->input_ended = got == 0;
+static void read_input(Requests *requests) {
+    text_drop_front(requests->input, requests->consumed);
+    requests->scanned -= requests->consumed;
+    requests->consumed = 0;
+    size_t got = read_some(STDIN_FILENO, text_reserve(requests->input, READ_SIZE), READ_SIZE);
+    requests->input->size += got;
+    requests->input_ended = got == 0;
 }
 
-static void complete(Batch *batch, const Reply *reply) {
-    Pending *pending = &batch->window[reply->ticket % WINDOW];
+static void complete(Requests *requests, const Reply *reply) {
+    Pending *pending = &requests->window[reply->ticket % WINDOW];
     Verdict verdict = verdict_of(reply->status);
     text_printf(pending->text, ", \"status\": \"%s\", \"exit\": %d, \"message\": ", verdict_names[verdict],
                 reply->status);
@@ -137,13 +137,13 @@ static void complete(Batch *batch, const Reply *reply) {
     text_add(pending->text, "}\n");
     pending->complete = true;
     if (verdict == VERDICT_FAIL || verdict == VERDICT_ERROR)
-        batch->status = MAX(batch->status, reply->has_no_device ? STATUS_DEVICE : STATUS_MISMATCH);
+        requests->status = MAX(requests->status, reply->has_no_device ? STATUS_DEVICE : STATUS_MISMATCH);
 }
 
-static void print_answers(Batch *batch) {
-    for (; batch->answered < batch->submitted && batch->window[batch->answered % WINDOW].complete;
-         batch->answered++) {
-        Text *text = batch->window[batch->answered % WINDOW].text;
+static void print_answers(Requests *requests) {
+    for (; requests->answered < requests->submitted && requests->window[requests->answered % WINDOW].complete;
+         requests->answered++) {
+        Text *text = requests->window[requests->answered % WINDOW].text;
         print_text(text);
         text_release(text);
     }
@@ -151,31 +151,32 @@ static void print_answers(Batch *batch) {
 
 // One worker unless asked otherwise, because a request may read what the one before it wrote.
 Status batch_run(Arena *arena, const SuiteOptions *options) {
-    Batch *batch = NEW(arena, Batch);
-    batch->scratch = arena_new(arena);
-    batch->input = text_new(arena);
+    Requests *requests = NEW(arena, Requests);
+    requests->scratch = arena_new(arena);
+    requests->input = text_new(arena);
     for (size_t index = 0; index < WINDOW; index++)
-        batch->window[index].text = text_new(arena);
-    batch->pool =
+        requests->window[index].text = text_new(arena);
+    requests->pool =
         pool_new(arena, &options->gpu, MAX(options->workers, 1), serve_request, &options->overrides);
     signals_defer_interruption();
-    pool_warm_up(batch->pool);
+    pool_warm_up(requests->pool);
     while (!interruption()) {
         bool wants_line = true;
-        while ((wants_line = pool_has_room(batch->pool) && batch->submitted - batch->answered < WINDOW) &&
-               submit_next_line(batch)) {
+        while ((wants_line =
+                    pool_has_room(requests->pool) && requests->submitted - requests->answered < WINDOW) &&
+               submit_next_line(requests)) {
         }
-        print_answers(batch);
-        if (wants_line && batch->input_ended && !pool_is_busy(batch->pool))
+        print_answers(requests);
+        if (wants_line && requests->input_ended && !pool_is_busy(requests->pool))
             break;
         Reply reply;
         PoolEvent event =
-            pool_wait(batch->pool, wants_line && !batch->input_ended ? STDIN_FILENO : -1, &reply);
+            pool_wait(requests->pool, wants_line && !requests->input_ended ? STDIN_FILENO : -1, &reply);
         if (event == POOL_REPLY)
-            complete(batch, &reply);
+            complete(requests, &reply);
         else if (event == POOL_INPUT)
-            read_input(batch);
+            read_input(requests);
     }
-    pool_close(batch->pool);
-    return batch->status;
+    pool_close(requests->pool);
+    return requests->status;
 }

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_WORKERS = 256, PATIENCE_MS = 100 };
+enum { MOST_WORKERS = 256, POLL_MS = 100 };
 
 typedef struct {
     pid_t pid; // 0 while there is no process
@@ -21,7 +21,7 @@ typedef struct {
     bool busy;
     size_t ticket;
     uint64_t started_ns;
-    char *last_words; // shared with the process, for its crash handler
+    char *crash_message; // shared with the process, for its crash handler
 } Worker;
 
 struct Pool {
@@ -33,7 +33,7 @@ struct Pool {
     bool chooses_size;
     Worker workers[MOST_WORKERS];
     const char *device;
-    Text *parts;
+    Arena *received; // the last message
 };
 
 static void close_pool(void *pool) {
@@ -48,7 +48,7 @@ Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve
                    .context = context,
                    .size = MIN(MAX(workers, 1), MOST_WORKERS),
                    .chooses_size = workers == 0,
-                   .parts = text_new(arena)};
+                   .received = arena_new(arena)};
     // A parent that ignores this signal would leave nothing to wait for.
     signal(SIGCHLD, SIG_DFL);
     arena_defer(arena, close_pool, pool);
@@ -76,10 +76,10 @@ const char *pool_device(const Pool *pool) {
 
 static void start_worker(Pool *pool, Worker *worker) {
     int sockets[2];
-    if (!worker->last_words)
-        worker->last_words =
+    if (!worker->crash_message)
+        worker->crash_message =
             mmap(NULL, MESSAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (worker->last_words == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 ||
+    if (worker->crash_message == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 ||
         (worker->pid = fork()) < 0) {
         *worker = (Worker){0};
         fail(STATUS_RUN, NOWHERE, "cannot start a worker: %s", strerror(errno));
@@ -89,8 +89,8 @@ static void start_worker(Pool *pool, Worker *worker) {
         for (const Worker *other = pool->workers; other < pool->workers + pool->size; other++)
             if (other->pid || other == worker)
                 close(other->socket);
-        *worker->last_words = '\0';
-        worker_main(sockets[1], worker->last_words, &pool->gpu, pool->serve, pool->context);
+        *worker->crash_message = '\0';
+        worker_main(sockets[1], worker->crash_message, &pool->gpu, pool->serve, pool->context);
     }
     close(sockets[1]);
 }
@@ -119,20 +119,20 @@ void pool_submit(Pool *pool, size_t ticket, Blob request) {
     worker->ticket = ticket;
     worker->started_ns = clock_ns();
     // If the worker has died, pool_wait finds that out.
-    if (write_fully(worker->socket, &request.size, sizeof request.size))
-        write_fully(worker->socket, request.data, request.size);
+    message_send(worker->socket, request.data, request.size);
 }
 
 static bool report_death(Worker *worker, Reply *reply) {
     int status = reap(worker);
-    if (!*worker->last_words)
-        snprintf(worker->last_words, MESSAGE_SIZE, "vkrun: error: the worker ended without an answer: %s\n",
+    if (!*worker->crash_message)
+        snprintf(worker->crash_message, MESSAGE_SIZE,
+                 "vkrun: error: the worker ended without an answer: %s\n",
                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
     *reply = (Reply){.ticket = worker->ticket,
                      .status = STATUS_RUN,
                      .seconds = (double)(clock_ns() - worker->started_ns) / 1e9,
                      .file = "",
-                     .message = worker->last_words,
+                     .message = worker->crash_message,
                      .printed = ""};
     bool was_busy = worker->busy;
     worker->busy = false;
@@ -140,38 +140,32 @@ static bool report_death(Worker *worker, Reply *reply) {
 }
 
 // Opening a GPU is slow and happens one process at a time, while small jobs leave a CPU's cores idle.
-static void note_device(Pool *pool, const Frame *frame, const char *name) {
+static void note_device(Pool *pool, Blob message) {
     if (pool->device)
         return;
-    pool->device = arena_strdup(pool->arena, name);
-    if (pool->chooses_size && frame->is_cpu)
+    bool is_cpu = false;
+    UNPACK(&message, is_cpu);
+    pool->device = arena_strdup(pool->arena, unpack_string(&message));
+    if (pool->chooses_size && is_cpu)
         pool->size = MIN(platform_cores(), MOST_WORKERS);
 }
 
 // False if what came is no reply.
 static bool receive(Pool *pool, Worker *worker, Reply *reply) {
-    Frame frame;
-    if (read_fully(worker->socket, &frame, sizeof frame) != sizeof frame)
+    Blob message;
+    MessageKind kind = MESSAGE_REPLY;
+    arena_reset(pool->received);
+    if (!message_receive(worker->socket, pool->received, &message))
         return report_death(worker, reply);
-    size_t size = frame.sizes[PART_FILE] + frame.sizes[PART_MESSAGE] + frame.sizes[PART_PRINTED];
-    char *file = text_reserve(pool->parts, size);
-    if (read_fully(worker->socket, file, size) != size)
-        return report_death(worker, reply);
-    const char *message = file + frame.sizes[PART_FILE];
-    if (frame.is_greeting) {
-        note_device(pool, &frame, message);
+    UNPACK(&message, kind);
+    if (kind == MESSAGE_DEVICE) {
+        note_device(pool, message);
         return false;
     }
-    *reply = (Reply){worker->ticket,
-                     frame.status,
-                     frame.has_no_device,
-                     frame.seconds,
-                     frame.line,
-                     file,
-                     message,
-                     message + frame.sizes[PART_MESSAGE]};
+    reply_unpack(&message, reply);
+    reply->ticket = worker->ticket;
     worker->busy = false;
-    if (frame.is_last)
+    if (kind == MESSAGE_LAST_REPLY)
         reap(worker);
     return true;
 }
@@ -183,7 +177,7 @@ PoolEvent pool_wait(Pool *pool, int input, Reply *reply) {
         waits[index] =
             (struct pollfd){pool->workers[index].pid ? pool->workers[index].socket : -1, POLLIN, 0};
     waits[count] = (struct pollfd){input, POLLIN, 0};
-    if (poll(waits, count + 1, PATIENCE_MS) <= 0 || interruption())
+    if (poll(waits, count + 1, POLL_MS) <= 0 || interruption())
         return POOL_NOTHING;
     for (size_t index = 0; index < count; index++)
         if (waits[index].revents && receive(pool, &pool->workers[index], reply))

@@ -1,19 +1,21 @@
-// Worker processes, each with its own open device, and the messages to and from them.
+// Worker processes, each with its own open device, and the messages to and from them. A pool belongs to one
+// thread, in a process that has no other, since it forks.
 #pragma once
 
+#include "vkrun/pack.h"
 #include "vkrun/suite.h"
 
 #include <sys/types.h>
 
-// What a worker has to answer with.
+// A worker's open devices.
 typedef struct {
     Arena *arena; // for the life of the worker
-    Session *session;
+    Session *first;
     Session *second; // for --against
-} Workshop;
+} Sessions;
 
 // Runs in a worker. It may fail, and then that is the outcome.
-typedef void Serve(const void *context, Workshop *workshop, Arena *arena, Blob request, Outcome *outcome,
+typedef void Serve(const void *context, Sessions *sessions, Arena *arena, Blob request, Outcome *outcome,
                    Text *printed);
 
 typedef struct {
@@ -43,16 +45,13 @@ void pool_close(Pool *pool);
 
 // ---- Between pool.c and worker.c
 
-enum { PART_FILE, PART_MESSAGE, PART_PRINTED, PARTS };
+// Each message is its size and then its packed values, the first of which is its kind.
+typedef enum { MESSAGE_DEVICE, MESSAGE_REPLY, MESSAGE_LAST_REPLY } MessageKind;
+bool message_send(int socket, const void *data, size_t size);
+// False if the other process has gone.
+bool message_receive(int socket, Arena *arena, Blob *message);
+void reply_pack(Text *out, const Reply *reply);
+void reply_unpack(Blob *in, Reply *reply);
 
-// Comes before the parts of each message from a worker. A greeting has the device's name as its message.
-typedef struct {
-    bool is_greeting, is_cpu, has_no_device, is_last;
-    Status status;
-    double seconds;
-    size_t line;
-    size_t sizes[PARTS];
-} Frame;
-
-_Noreturn void worker_main(int socket, char *last_words, const GpuOptions *gpu, Serve *serve,
+_Noreturn void worker_main(int socket, char *crash_message, const GpuOptions *gpu, Serve *serve,
                            const void *context);

@@ -49,16 +49,16 @@ static void run_again(Session *session, Arena *arena, RunRequest request, Outcom
     arena_reset(scratch);
 }
 
-static void serve_test(const void *context, Workshop *workshop, Arena *arena, Blob ticket, Outcome *outcome,
+static void serve_test(const void *context, Sessions *sessions, Arena *arena, Blob ticket, Outcome *outcome,
                        Text *printed) {
     (void)printed;
     const Runner *runner = context;
     const SuiteOptions *options = runner->options;
     const Test *test = &runner->suite->tests.items[*(const size_t *)ticket.data];
-    if (options->against && !workshop->second) {
-        session_device(workshop->session);
-        workshop->second = session_open(
-            workshop->arena, &(GpuOptions){.selector = options->against, .checks = options->gpu.checks});
+    if (options->against && !sessions->second) {
+        session_device(sessions->first);
+        sessions->second = session_open(
+            sessions->arena, &(GpuOptions){.selector = options->against, .checks = options->gpu.checks});
     }
     Overrides overrides = options->overrides;
     overrides.parameters = test->settings;
@@ -74,18 +74,18 @@ static void serve_test(const void *context, Workshop *workshop, Arena *arena, Bl
                           .keep = options->repeat > 1 || options->against ? &first : NULL};
     bool expects = request.job->has_expectations && !overrides.no_expect;
     if (expects || request.keep)
-        *outcome = run_job(workshop->session, arena, &request);
+        *outcome = run_job(sessions->first, arena, &request);
     request.against = &first;
     first.label = "run 1 had";
     for (uint64_t run = 2; run <= options->repeat && !outcome->status; run++) {
         first.occasion = arena_printf(arena, "run %" PRIu64 " of %" PRIu64 " did not go as run 1 did:", run,
                                       options->repeat);
-        run_again(workshop->session, arena, request, outcome);
+        run_again(sessions->first, arena, request, outcome);
     }
     if (options->against && !outcome->status) {
-        first.label = arena_printf(arena, "%s had", session_device(workshop->session)->name);
-        first.occasion = arena_printf(arena, "on %s:", session_device(workshop->second)->name);
-        run_again(workshop->second, arena, request, outcome);
+        first.label = arena_printf(arena, "%s had", session_device(sessions->first)->name);
+        first.occasion = arena_printf(arena, "on %s:", session_device(sessions->second)->name);
+        run_again(sessions->second, arena, request, outcome);
     }
     if (!outcome->reached_expectation && !options->against && !outcome->status) {
         outcome->status = STATUS_SKIP;

@@ -10,30 +10,38 @@
 #include <unistd.h>
 
 static int supervisor;
-// The greeting is sent by the thread that opens the device.
+// The thread that opens the device sends its name, perhaps while the main thread sends a reply.
 static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 
-static void send_frame(Frame frame, const char *const parts[PARTS]) {
-    for (size_t part = 0; part < PARTS; part++)
-        frame.sizes[part] = strlen(parts[part]) + 1;
+static void send_to_supervisor(const Text *message) {
     pthread_mutex_lock(&sending);
-    bool sent = write_fully(supervisor, &frame, sizeof frame);
-    for (size_t part = 0; part < PARTS && sent; part++)
-        sent = write_fully(supervisor, parts[part], frame.sizes[part]);
+    bool sent = message_send(supervisor, message->data, message->size);
     pthread_mutex_unlock(&sending);
     if (!sent)
         _exit(STATUS_RUN);
 }
 
-static void greet(const DeviceInfo *device) {
-    send_frame((Frame){.is_greeting = true, .is_cpu = device->type == DEVICE_CPU},
-               (const char *[]){"", device->name, ""});
+static Text *message_new(Arena *arena, MessageKind kind) {
+    Text *message = text_new(arena);
+    PACK(message, kind);
+    return message;
+}
+
+static void send_device(const DeviceInfo *device) {
+    Arena *arena = arena_new(NULL);
+    Text *message = message_new(arena, MESSAGE_DEVICE);
+    bool is_cpu = device->type == DEVICE_CPU;
+    PACK(message, is_cpu);
+    pack_string(message, device->name);
+    send_to_supervisor(message);
+    arena_free(arena);
 }
 
 typedef struct {
     Serve *serve;
     const void *context;
-    Workshop workshop;
+    GpuOptions options;
+    Sessions sessions;
     Arena *arena; // for one request
     Blob request;
     Outcome outcome;
@@ -42,19 +50,19 @@ typedef struct {
 
 static void serve_request(void *argument) {
     Worker *worker = argument;
-    worker->serve(worker->context, &worker->workshop, worker->arena, worker->request, &worker->outcome,
+    worker->serve(worker->context, &worker->sessions, worker->arena, worker->request, &worker->outcome,
                   worker->printed);
 }
 
 static void ask_for_devices(void *argument) {
-    const Workshop *workshop = argument;
-    session_device(workshop->session);
-    if (workshop->second)
-        session_device(workshop->second);
+    const Sessions *sessions = argument;
+    session_device(sessions->first);
+    if (sessions->second)
+        session_device(sessions->second);
 }
 
-static bool is_lost(const Workshop *workshop) {
-    return session_is_lost(workshop->session) || (workshop->second && session_is_lost(workshop->second));
+static bool is_lost(const Sessions *sessions) {
+    return session_is_lost(sessions->first) || (sessions->second && session_is_lost(sessions->second));
 }
 
 static void answer(Worker *worker) {
@@ -65,16 +73,19 @@ static void answer(Worker *worker) {
     Failure failure;
     if (!attempt(serve_request, worker, &failure))
         outcome_add(worker->arena, outcome, &failure);
-    Frame frame = {.status = outcome->status,
+    Reply reply = {.status = outcome->status,
                    .seconds = (double)(clock_ns() - start) / 1e9,
                    .line = outcome->line,
-                   .is_last = is_lost(&worker->workshop)};
-    frame.has_no_device =
-        outcome->status == STATUS_DEVICE && !attempt(ask_for_devices, &worker->workshop, &failure);
-    send_frame(frame, (const char *[]){outcome->file ? outcome->file : "",
-                                       frame.has_no_device ? failure.message : text_string(outcome->message),
-                                       text_string(worker->printed)});
-    if (frame.is_last)
+                   .file = outcome->file ? outcome->file : "",
+                   .printed = text_string(worker->printed)};
+    bool is_last = is_lost(&worker->sessions);
+    reply.has_no_device =
+        outcome->status == STATUS_DEVICE && !attempt(ask_for_devices, &worker->sessions, &failure);
+    reply.message = reply.has_no_device ? failure.message : text_string(outcome->message);
+    Text *message = message_new(worker->arena, is_last ? MESSAGE_LAST_REPLY : MESSAGE_REPLY);
+    reply_pack(message, &reply);
+    send_to_supervisor(message);
+    if (is_last)
         _exit(STATUS_RUN);
 }
 
@@ -89,24 +100,32 @@ static void leave_terminal_and_input(void) {
     close(null);
 }
 
-void worker_main(int socket, char *last_words, const GpuOptions *gpu, Serve *serve, const void *context) {
-    leave_terminal_and_input();
-    crash_report_into(last_words);
-    supervisor = socket;
+static void answer_all(void *argument) {
+    Worker *worker = argument;
     Arena *arena = arena_new(NULL);
-    GpuOptions options = *gpu;
-    options.chosen = greet;
-    Worker worker = {.serve = serve, .context = context, .workshop = {.arena = arena_new(arena)}};
-    worker.workshop.session = session_open(worker.workshop.arena, &options);
-    worker.arena = arena_new(arena);
-    for (size_t size = 0; read_fully(socket, &size, sizeof size) == sizeof size;) {
-        uint8_t *request = arena_alloc(worker.arena, size + 1);
-        worker.request = (Blob){.data = request, .size = read_fully(socket, request, size)};
-        answer(&worker);
-        arena_reset(worker.arena);
-        session_tidy(worker.workshop.session);
-        if (worker.workshop.second)
-            session_tidy(worker.workshop.second);
+    worker->sessions.arena = arena_new(arena);
+    worker->sessions.first = session_open(worker->sessions.arena, &worker->options);
+    worker->arena = arena_new(arena);
+    while (message_receive(supervisor, worker->arena, &worker->request)) {
+        answer(worker);
+        arena_reset(worker->arena);
+        session_tidy(worker->sessions.first);
+        if (worker->sessions.second)
+            session_tidy(worker->sessions.second);
     }
-    end_process(arena, session_needs_closing(worker.workshop.session), STATUS_OK);
+    end_process(arena, session_needs_closing(worker->sessions.first), STATUS_OK);
+}
+
+void worker_main(int socket, char *crash_message, const GpuOptions *gpu, Serve *serve, const void *context) {
+    leave_terminal_and_input();
+    crash_report_into(crash_message);
+    supervisor = socket;
+    Worker worker = {.serve = serve, .context = context, .options = *gpu};
+    worker.options.chosen = send_device;
+    // The fork has copied the supervisor's attempts. A failure that reached one of them would run the
+    // supervisor's clean-up in this process, which ends the other workers.
+    Failure failure;
+    attempt(answer_all, &worker, &failure);
+    memcpy(crash_message, failure.message, MESSAGE_SIZE);
+    _exit(STATUS_RUN);
 }
