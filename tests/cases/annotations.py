@@ -11,7 +11,7 @@ def annotated(lab, folder, path, workspace=""):
 
 def test_paths_start_at_the_root_of_the_repository(lab):
     lab.save("work/repo/lib/tests/a.json", adding_one({"data": [1], "expect": [3]}))
-    lab.save("work/repo/lib/tests/b.json", {"shader": "../bad.comp", "dispatch": 1})
+    lab.save("work/repo/lib/tests/b.json", {"shader": "../bad.comp", "dispatch": 1, "buffers": {"v": {"expect": [1]}}})
     lab.save("work/repo/lib/bad.comp", "#version 450\nvoid main() { nothing; }\n")
     lab.path("link").symlink_to("work/repo")
     expected = ["lib/tests/a.json", "lib/bad.comp"]

@@ -1,4 +1,4 @@
-"""What users saved with vkrun 0.1.0 opens whole. That release wrote all but the shader and three jobs in ../released."""
+"""What users saved with vkrun 0.1.0 opens whole. The files are in ../released."""
 import json
 import shutil
 
