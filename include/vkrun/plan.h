@@ -1,21 +1,12 @@
 // A job matched to its shaders and checked against a device: all that running it takes.
 #pragma once
 
+#include "vkrun/backend.h"
 #include "vkrun/compare.h"
-#include "vkrun/device.h"
 #include "vkrun/formats.h"
 #include "vkrun/job.h"
 
-enum { PLAN_MAX_STEPS = 200000, MAX_MIP_LEVELS = 32 };
-
-typedef struct {
-    ImageShape shape;
-    Extent extent;
-    uint32_t mips;
-    bool is_storage, is_sampled, is_cube;
-    // In the image's bytes, each level follows the last. The final entry is their size.
-    uint64_t level_offsets[MAX_MIP_LEVELS + 1];
-} ImageLayout;
+enum { PLAN_MAX_STEPS = 200000 };
 
 typedef struct Resource {
     size_t index;
@@ -39,21 +30,6 @@ typedef struct Resource {
 // With all its mip levels.
 uint64_t resource_total_bytes(const Resource *resource);
 
-typedef enum {
-    ADDRESS_REPEAT,
-    ADDRESS_MIRRORED_REPEAT,
-    ADDRESS_CLAMP_TO_EDGE,
-    ADDRESS_CLAMP_TO_BORDER
-} AddressMode;
-typedef enum { BORDER_TRANSPARENT_BLACK, BORDER_OPAQUE_BLACK, BORDER_OPAQUE_WHITE } Border;
-
-// Has no padding, so that its bytes can serve as a key.
-typedef struct {
-    float min_lod, max_lod;
-    uint8_t address[3], border;
-    bool linear, linear_mipmap, unnormalized, integer_border;
-} Sampler;
-
 typedef struct {
     const Binding *binding;
     uint32_t element;
@@ -64,15 +40,6 @@ typedef struct {
     bool may_write;
 } Descriptor;
 
-typedef struct {
-    uint32_t set, binding, count, kind;
-} Slot;
-
-typedef struct {
-    uint32_t id, size;
-    uint64_t bits;
-} SpecValue;
-
 // A module with its constants and layout settled: one pipeline.
 typedef struct {
     size_t index;
@@ -82,16 +49,8 @@ typedef struct {
     LIST(Slot) slots;
     uint32_t sets, push_bytes, subgroup_size;
     bool full_subgroups;
-    bool guarded; // see module_with_guard
-    uint32_t guard_binding;
     uint64_t local_size[3];
 } Kernel;
-
-// What may differ from one turn of a loop to the next.
-typedef struct {
-    uint64_t groups[3];
-    const uint8_t *push;
-} Launch;
 
 typedef struct {
     const Kernel *kernel;
@@ -169,8 +128,6 @@ typedef struct {
 // The device is asked for as late as possible, so that it can open while shaders compile and files load.
 typedef struct {
     const DeviceInfo *(*describe)(void *context, bool with_formats);
-    // Whether it ends long loops early; may be null.
-    bool (*caps_loops)(void *context);
     void *context;
 } DeviceSource;
 
@@ -207,13 +164,3 @@ const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t 
 void expectation_check_count(const Expectation *expectation, const uint8_t *given);
 // Reads an expectation's golden file again.
 void expectation_reload(const Plan *plan, Expectation *expectation);
-
-// Tells where a barrier is needed: between a write and any later use, and between a read and a later write.
-typedef struct {
-    uint64_t epoch; // the number of barriers so far, plus 1
-    uint64_t *last_read, *last_written;
-} Hazards;
-Hazards hazards_new(Arena *arena, size_t storages);
-bool hazard_exists(const Hazards *hazards, size_t storage, bool writes);
-void hazard_note(Hazards *hazards, size_t storage, bool writes);
-void hazards_clear(Hazards *hazards);

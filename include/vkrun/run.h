@@ -1,7 +1,7 @@
 // Driving the stages for one job, a stream or a benchmark, on a device that stays open.
 #pragma once
 
-#include "vkrun/gpu.h"
+#include "vkrun/plan.h"
 
 // A device and a compiler.
 typedef struct Session Session;

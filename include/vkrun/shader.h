@@ -145,9 +145,3 @@ uint64_t module_array_length(Arena *arena, const Module *module, const Binding *
                              const Specialisation *constants);
 void module_local_size(Arena *arena, const Module *module, const Specialisation *constants, uint64_t size[3]);
 uint64_t module_shared_bytes(Arena *arena, const Module *module, const Specialisation *constants);
-
-// Some drivers end a shader's loops early without saying so. A guarded module reports it in a storage
-// buffer of these words, in set 0. The host sets GUARD_TURNS to 2 and the rest to 0.
-enum { GUARD_TURNS, GUARD_STARTED, GUARD_FINISHED, GUARD_CUT, GUARD_WORDS };
-// Lanes are idle where the workgroup's width is no multiple of the subgroup size.
-Blob module_with_guard(Arena *arena, const Module *module, uint32_t binding, bool has_idle_lanes);

@@ -1,7 +1,7 @@
-// An index over a valid SPIR-V module. Once it is made and marked, threads may share it.
+// SPIR-V: an index over a valid module, and passes that change one. Threads may share a finished index.
 #pragma once
 
-#include "vkrun/failure.h"
+#include "vkrun/file.h"
 #include "vkrun/scalar.h"
 
 #include <spirv/unified1/spirv.h>
@@ -78,3 +78,20 @@ static inline Instruction spirv_definition(const Spirv *spirv, uint32_t id) {
 uint32_t spirv_pointee(const Spirv *spirv, uint32_t pointer);
 // False for a type that is not a scalar.
 bool spirv_scalar(const Spirv *spirv, uint32_t type, Scalar *scalar);
+
+// ---- Assembling and validating
+
+Blob spirv_assemble_as(Arena *arena, uint32_t vulkan_minor, const SourceText *source);
+// Why the code is not valid for that version of Vulkan, or null.
+const char *spirv_objection(Arena *arena, uint32_t vulkan_minor, Blob code, bool scalar_layout);
+
+// ---- Passes. Each takes a valid module and gives a new one.
+
+// The lowest binding in set 0 that no variable has.
+uint32_t spirv_free_binding(Arena *arena, Blob code);
+
+// Some drivers end a shader's loops early without saying so. A guarded module reports it in a storage
+// buffer of these words, in set 0. The host sets GUARD_TURNS to 2 and the rest to 0.
+enum { GUARD_TURNS, GUARD_STARTED, GUARD_FINISHED, GUARD_CUT, GUARD_WORDS };
+// Lanes are idle where the workgroup's width is no multiple of the subgroup size.
+Blob spirv_with_guard(Arena *arena, Blob code, const char *entry, uint32_t binding, bool has_idle_lanes);

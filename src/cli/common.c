@@ -44,7 +44,8 @@ Overrides overrides_of(const Invocation *invocation) {
 GpuOptions gpu_options_of(const Invocation *invocation) {
     const char *selector =
         given(invocation, OPTION_DEVICE) ? value_of(invocation, OPTION_DEVICE) : getenv("VKRUN_DEVICE");
-    return (GpuOptions){.selector = selector && *selector ? selector : NULL,
+    return (GpuOptions){.backend = &vulkan_backend,
+                        .selector = selector && *selector ? selector : NULL,
                         .checks = given(invocation, OPTION_VALIDATE) ? CHECKS_ALL : CHECKS_NONE,
                         .without_robustness = given(invocation, OPTION_NO_ROBUST)};
 }

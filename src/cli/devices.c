@@ -15,7 +15,8 @@ static void choose(void *context) {
 // With -d, only that device is listed. Without, the one that a job would get is marked, if there is one.
 Status command_devices(Invocation *invocation) {
     Arena *arena = invocation->arena;
-    Choice choice = {arena, gpu_list(arena), gpu_options_of(invocation).selector, NULL};
+    GpuOptions gpu = gpu_options_of(invocation);
+    Choice choice = {arena, gpu.backend->list(arena), gpu.selector, NULL};
     Failure failure;
     if (!attempt(choose, &choice, &failure) && given(invocation, OPTION_DEVICE))
         fail_again(&failure);

@@ -201,16 +201,6 @@ static Slot slot_of(const Binding *binding, uint32_t count) {
     return (Slot){binding->set, binding->binding, count, binding->kind};
 }
 
-static void add_guard(Draft *draft, Kernel *kernel) {
-    const DeviceSource *source = &draft->planner->request->device;
-    if (!draft->module->has_loops || !source->caps_loops || !source->caps_loops(source->context))
-        return;
-    kernel->guarded = true;
-    EACH (binding, draft->module->bindings)
-        kernel->guard_binding += binding->set == 0 && binding->binding == kernel->guard_binding;
-    add_slot(draft, kernel, (Slot){0, kernel->guard_binding, 1, DESCRIPTOR_STORAGE_BUFFER});
-}
-
 static void settle_layout(Draft *draft, Kernel *kernel) {
     EACH (link, draft->links)
         if (link->used)
@@ -225,15 +215,13 @@ static void settle_layout(Draft *draft, Kernel *kernel) {
     if (push && push->used)
         kernel->push_bytes = (uint32_t)MIN(
             round_up(MIN(type_extent(draft_block_type(draft, push)), MAX_BYTES), 4), UINT32_MAX);
-    add_guard(draft, kernel);
 }
 
 static Hash key_of(const Kernel *kernel) {
     Hash parts[] = {kernel->module->hash,
                     hash_bytes(kernel->constants.items, kernel->constants.count * sizeof(SpecValue)),
                     hash_bytes(kernel->slots.items, kernel->slots.count * sizeof(Slot)),
-                    {kernel->push_bytes, (uint64_t)kernel->subgroup_size << 2 |
-                                             (uint64_t)kernel->full_subgroups << 1 | kernel->guarded}};
+                    {kernel->push_bytes, (uint64_t)kernel->subgroup_size << 1 | kernel->full_subgroups}};
     return hash_bytes(parts, sizeof parts);
 }
 

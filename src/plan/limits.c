@@ -33,10 +33,7 @@ static void check_descriptor_counts(Draft *draft, const Kernel *kernel) {
         uint64_t count = 0;
         EACH (slot, kernel->slots)
             count += limits[index].kinds >> slot->kind & 1 ? slot->count : 0;
-        const char *what = index == 0 && kernel->guarded
-                               ? "storage buffers, one of them to watch this driver's loops"
-                               : limits[index].what;
-        check_limit(draft->planner, draft->shader_span, what, count, limits[index].limit, 0);
+        check_limit(draft->planner, draft->shader_span, limits[index].what, count, limits[index].limit, 0);
     }
 }
 

@@ -1,4 +1,4 @@
-// Going through the steps in the order of running, and the hazards between them.
+// Going through the steps in the order of running.
 #include "planner.h"
 
 typedef struct {
@@ -48,21 +48,4 @@ static void try_step(void *scratch, const Step *step) {
 // A value that stops fitting in the thousandth turn is refused before the first has run.
 void check_varying_steps(Planner *planner) {
     walk_steps(&(Walk){try_step, arena_new(planner->arena), true, TURNS_TRIED}, &planner->plan->steps);
-}
-
-Hazards hazards_new(Arena *arena, size_t storages) {
-    return (Hazards){1, NEW_ARRAY(arena, uint64_t, storages), NEW_ARRAY(arena, uint64_t, storages)};
-}
-
-bool hazard_exists(const Hazards *hazards, size_t storage, bool writes) {
-    return hazards->last_written[storage] == hazards->epoch ||
-           (writes && hazards->last_read[storage] == hazards->epoch);
-}
-
-void hazard_note(Hazards *hazards, size_t storage, bool writes) {
-    (writes ? hazards->last_written : hazards->last_read)[storage] = hazards->epoch;
-}
-
-void hazards_clear(Hazards *hazards) {
-    hazards->epoch++;
 }

@@ -87,7 +87,7 @@ static void measure(Execution *execution, void *context) {
     Bench *bench = context;
     PlanRequest wanted = plan_request(execution->session, execution->request);
     Plan *plan = execution->plan = plan_job(execution->arena, &wanted);
-    execution_begin(execution, execution->session->gpu);
+    execution_begin(execution, &execution->session->device);
     plan_keep_initial_values(plan);
     bench->steps = plan->all_steps.count;
     bench->times = arena_alloc(execution->arena, (bench->steps + 1) * sizeof *bench->times);

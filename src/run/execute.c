@@ -72,9 +72,9 @@ static void trace_step(void *context, const Step *step, uint64_t start_ns, uint6
     phase_add("device", step->label, start_ns, end_ns);
 }
 
-void execution_begin(Execution *execution, Gpu *gpu) {
+void execution_begin(Execution *execution, const Device *device) {
     uint64_t start = clock_ns();
-    execution->work = work_begin(execution->device_arena, gpu, execution->plan);
+    execution->work = work_begin(execution->device_arena, device, execution->plan);
     start = phase_end("make pipelines and memory", start);
     plan_rehearse(execution->plan, false);
     EACH (resource, execution->plan->resources)
@@ -147,9 +147,9 @@ static void run_whole(Execution *execution, void *unused) {
     execution->plan = plan_job(execution->arena, &wanted);
     check_printable(execution);
     phase_end("plan", start);
-    if (session->options.checks && execution->plan->prints && !gpu_delivers_printf(session->gpu))
+    if (session->options.checks && execution->plan->prints && !session_delivers_printf(session))
         run_to_print(execution, &wanted);
-    execution_begin(execution, session->gpu);
+    execution_begin(execution, &session->device);
     start = clock_ns();
     if (execution->plan->streamed)
         run_stream(execution);

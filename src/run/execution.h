@@ -2,14 +2,14 @@
 #pragma once
 
 #include "vkrun/run.h"
+#include "work.h"
 
 struct Session {
     Arena *arena;
     GpuOptions options;
-    Gpu *gpu;
-    Gpu *printer; // a second instance, for a validation layer that cannot both check and print
+    Device device;
+    Device printer; // a second instance, for a validation layer that cannot both check and print
     Shaders *shaders;
-    enum { LOOPS_UNKNOWN, LOOPS_PROBING, LOOPS_WHOLE, LOOPS_CAPPED } loops;
 };
 
 typedef struct {
@@ -30,9 +30,10 @@ typedef struct {
 Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request,
                         void (*body)(Execution *, void *), void *context);
 PlanRequest plan_request(Session *session, const RunRequest *request);
-Gpu *session_printer(Session *session);
+const Device *session_printer(Session *session);
+bool session_delivers_printf(const Session *session);
 // Gives the planned job its memory and first contents.
-void execution_begin(Execution *execution, Gpu *gpu);
+void execution_begin(Execution *execution, const Device *device);
 void execution_load(Execution *execution, const Resource *resource);
 void execution_write(Execution *execution, const Resource *resource, const Values *values);
 void execution_steps(Execution *execution);

@@ -57,8 +57,9 @@ static void serve_test(const void *context, Sessions *sessions, Arena *arena, Bl
     const Test *test = &runner->suite->tests.items[*(const size_t *)ticket.data];
     if (options->against && !sessions->second) {
         session_device(sessions->first);
-        sessions->second = session_open(
-            sessions->arena, &(GpuOptions){.selector = options->against, .checks = options->gpu.checks});
+        sessions->second = session_open(sessions->arena, &(GpuOptions){.backend = &vulkan_backend,
+                                                                       .selector = options->against,
+                                                                       .checks = options->gpu.checks});
     }
     Overrides overrides = options->overrides;
     overrides.parameters = test->settings;

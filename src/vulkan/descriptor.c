@@ -1,5 +1,6 @@
 // Descriptor sets. One is made for each different assignment of memory, so a loop that swaps needs two.
 #include "internal.h"
+#include "vkrun/spirv.h"
 
 enum { FIRST_POOL_SIZE = 2, LARGEST_POOL_SIZE = 1024 };
 
@@ -10,25 +11,28 @@ typedef struct {
     Sampler sampler;
 } DescriptorKey;
 
-static DescriptorKey key_of(const Work *work, const Descriptor *descriptor) {
-    const Resource *resource = descriptor->resource;
-    return (DescriptorKey){resource ? (uint64_t)(storage_for(work, resource) - work->storages) : 0,
+static DescriptorKey key_of(const GpuWork *work, const DeviceDescriptor *descriptor) {
+    bool has_resource = descriptor->resource != NO_RESOURCE;
+    const TexelFormat *format =
+        has_resource ? work->workload->resources.items[descriptor->resource].format : NULL;
+    return (DescriptorKey){has_resource ? (uint64_t)(work->storage_of[descriptor->resource] - work->storages)
+                                        : 0,
                            descriptor->offset,
                            descriptor->bytes,
                            descriptor->first_mip,
                            descriptor->mips,
-                           resource && resource->format ? resource->format->vulkan : 0,
-                           2 * descriptor->binding->shape.dim + descriptor->binding->shape.arrayed,
+                           format ? format->vulkan : 0,
+                           2 * descriptor->shape.dim + descriptor->shape.arrayed,
                            descriptor->sampler};
 }
 
-static VkImageView image_view(Work *work, const Descriptor *descriptor) {
+static VkImageView image_view(GpuWork *work, const DeviceDescriptor *descriptor) {
     static const VkImageViewType types[] = {VK_IMAGE_VIEW_TYPE_1D,   VK_IMAGE_VIEW_TYPE_1D_ARRAY,
                                             VK_IMAGE_VIEW_TYPE_2D,   VK_IMAGE_VIEW_TYPE_2D_ARRAY,
                                             VK_IMAGE_VIEW_TYPE_3D,   VK_IMAGE_VIEW_TYPE_3D,
                                             VK_IMAGE_VIEW_TYPE_CUBE, VK_IMAGE_VIEW_TYPE_CUBE_ARRAY};
     DescriptorKey key = key_of(work, descriptor);
-    void **known = map_slot(work->arena, &work->program.views, &key, sizeof key);
+    void **known = map_slot(work->arena, &work->views, &key, sizeof key);
     if (!*known) {
         VkImageViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                                       .image = work->storages[key.storage].image,
@@ -44,8 +48,8 @@ static VkImageView image_view(Work *work, const Descriptor *descriptor) {
     return *(VkImageView *)*known;
 }
 
-static VkSampler sampler_for(Work *work, const Sampler *sampler) {
-    void **known = map_slot(work->arena, &work->program.samplers, sampler, sizeof *sampler);
+static VkSampler sampler_for(GpuWork *work, const Sampler *sampler) {
+    void **known = map_slot(work->arena, &work->samplers, sampler, sizeof *sampler);
     if (!*known) {
         // AddressMode follows Vulkan's order, and so does Border, in which each colour has a float and an
         // integer form.
@@ -69,10 +73,10 @@ static VkSampler sampler_for(Work *work, const Sampler *sampler) {
     return *(VkSampler *)*known;
 }
 
-static VkBufferView buffer_view(Work *work, const Descriptor *descriptor) {
+static VkBufferView buffer_view(GpuWork *work, const DeviceDescriptor *descriptor) {
     VkBufferViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
-                                   .buffer = storage_for(work, descriptor->resource)->buffer.handle,
-                                   .format = (VkFormat)descriptor->resource->format->vulkan,
+                                   .buffer = work->storage_of[descriptor->resource]->buffer.handle,
+                                   .format = (VkFormat)key_of(work, descriptor).format,
                                    .offset = descriptor->offset,
                                    .range = descriptor->bytes};
     VkBufferView view = VK_NULL_HANDLE;
@@ -81,88 +85,87 @@ static VkBufferView buffer_view(Work *work, const Descriptor *descriptor) {
     return view;
 }
 
-static void write_descriptor(Work *work, const VkDescriptorSet *sets, const Descriptor *descriptor) {
-    const Binding *binding = descriptor->binding;
+static void write_descriptor(GpuWork *work, const VkDescriptorSet *sets, const DeviceDescriptor *descriptor) {
     VkDescriptorBufferInfo buffer = {.offset = descriptor->offset, .range = descriptor->bytes};
     VkDescriptorImageInfo image = {.imageLayout = VK_IMAGE_LAYOUT_GENERAL};
     VkBufferView texels = VK_NULL_HANDLE;
-    if (descriptor_is_block(binding->kind))
-        buffer.buffer = storage_for(work, descriptor->resource)->buffer.handle;
-    else if (descriptor_is_buffer(binding->kind))
+    if (descriptor_is_block(descriptor->kind))
+        buffer.buffer = work->storage_of[descriptor->resource]->buffer.handle;
+    else if (descriptor_is_buffer(descriptor->kind))
         texels = buffer_view(work, descriptor);
-    else if (descriptor->resource)
+    else if (descriptor->resource != NO_RESOURCE)
         image.imageView = image_view(work, descriptor);
-    if (binding->kind >= DESCRIPTOR_COMBINED_SAMPLER)
+    if (descriptor->kind >= DESCRIPTOR_COMBINED_SAMPLER)
         image.sampler = sampler_for(work, &descriptor->sampler);
     VkWriteDescriptorSet write = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                   NULL,
-                                  sets[binding->set],
-                                  binding->binding,
+                                  sets[descriptor->set],
+                                  descriptor->binding,
                                   descriptor->element,
                                   1,
-                                  descriptor_type(binding->kind),
+                                  descriptor_type(descriptor->kind),
                                   &image,
                                   &buffer,
                                   &texels};
     vkUpdateDescriptorSets(work->gpu->device, 1, &write, 0, NULL);
 }
 
-static void write_guard(Work *work, const VkDescriptorSet *sets, const Step *step) {
-    VkDescriptorBufferInfo buffer = {work->program.guards.handle, step->index * GUARD_STRIDE,
+static void write_guard(GpuWork *work, const VkDescriptorSet *sets, const DeviceCommand *step) {
+    VkDescriptorBufferInfo buffer = {work->guards.handle, (uint64_t)command_index(work, step) * GUARD_STRIDE,
                                      GUARD_WORDS * sizeof(uint32_t)};
     VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                   .dstSet = sets[0],
-                                  .dstBinding = step->dispatch.kernel->guard_binding,
+                                  .dstBinding = work->pipelines[step->kernel]->guard_binding,
                                   .descriptorCount = 1,
                                   .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                   .pBufferInfo = &buffer};
     vkUpdateDescriptorSets(work->gpu->device, 1, &write, 0, NULL);
 }
 
-static void add_pool(Work *work, const Kernel *kernel, SetPool *pool) {
+static void add_pool(GpuWork *work, const Pipeline *pipeline, SetPool *pool) {
     uint32_t size = pool->size ? MIN(8 * pool->size, LARGEST_POOL_SIZE) : FIRST_POOL_SIZE;
-    VkDescriptorPoolSize *sizes = NEW_ARRAY(work->arena, VkDescriptorPoolSize, kernel->slots.count);
-    for (size_t index = 0; index < kernel->slots.count; index++)
-        sizes[index] = (VkDescriptorPoolSize){descriptor_type(kernel->slots.items[index].kind),
-                                              size * kernel->slots.items[index].count};
+    VkDescriptorPoolSize *sizes = NEW_ARRAY(work->arena, VkDescriptorPoolSize, pipeline->slots.count);
+    for (size_t index = 0; index < pipeline->slots.count; index++)
+        sizes[index] = (VkDescriptorPoolSize){descriptor_type(pipeline->slots.items[index].kind),
+                                              size * pipeline->slots.items[index].count};
     VkDescriptorPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                       .maxSets = size * kernel->sets,
-                                       .poolSizeCount = (uint32_t)kernel->slots.count,
+                                       .maxSets = size * pipeline->sets,
+                                       .poolSizeCount = (uint32_t)pipeline->slots.count,
                                        .pPoolSizes = sizes};
     CHECK(work->gpu, vkCreateDescriptorPool, work->gpu->device, &info, NULL, &pool->pool);
     OWN(work->arena, work->gpu, DESCRIPTOR_POOL, pool->pool);
     pool->room = pool->size = size;
 }
 
-static VkDescriptorSet *create_sets(Work *work, const Step *step) {
-    const Kernel *kernel = step->dispatch.kernel;
-    SetPool *pool = &work->program.pools[kernel->index];
+static VkDescriptorSet *create_sets(GpuWork *work, const DeviceCommand *step) {
+    const Pipeline *pipeline = work->pipelines[step->kernel];
+    SetPool *pool = &work->pools[step->kernel];
     if (pool->room == 0)
-        add_pool(work, kernel, pool);
+        add_pool(work, pipeline, pool);
     pool->room--;
-    VkDescriptorSet *sets = NEW_ARRAY(work->arena, VkDescriptorSet, kernel->sets);
+    VkDescriptorSet *sets = NEW_ARRAY(work->arena, VkDescriptorSet, pipeline->sets);
     VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                         .descriptorPool = pool->pool,
-                                        .descriptorSetCount = kernel->sets,
-                                        .pSetLayouts = work->program.pipelines[kernel->index]->set_layouts};
+                                        .descriptorSetCount = pipeline->sets,
+                                        .pSetLayouts = pipeline->set_layouts};
     CHECK(work->gpu, vkAllocateDescriptorSets, work->gpu->device, &info, sets);
-    EACH (descriptor, step->dispatch.descriptors)
+    EACH (descriptor, step->descriptors)
         write_descriptor(work, sets, descriptor);
-    if (kernel->guarded)
+    if (pipeline->guarded)
         write_guard(work, sets, step);
     return sets;
 }
 
-const VkDescriptorSet *descriptor_sets(Work *work, const Step *step) {
-    const Kernel *kernel = step->dispatch.kernel;
-    size_t owner[] = {kernel->index, kernel->guarded ? step->index : 0};
+const VkDescriptorSet *descriptor_sets(GpuWork *work, const DeviceCommand *step) {
+    const Pipeline *pipeline = work->pipelines[step->kernel];
+    size_t owner[] = {step->kernel, pipeline->guarded ? command_index(work, step) : 0};
     work->key->size = 0;
     text_append(work->key, owner, sizeof owner);
-    EACH (descriptor, step->dispatch.descriptors) {
+    EACH (descriptor, step->descriptors) {
         DescriptorKey key = key_of(work, descriptor);
         text_append(work->key, &key, sizeof key);
     }
-    void **known = map_slot(work->arena, &work->program.sets, work->key->data, work->key->size);
+    void **known = map_slot(work->arena, &work->sets, work->key->data, work->key->size);
     if (!*known)
         *known = create_sets(work, step);
     return *known;

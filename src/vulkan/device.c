@@ -108,16 +108,16 @@ void create_device(Gpu *gpu) {
     gpu->reused_block = (MemoryBlock){0};
     gpu->pipelines = (Map){0};
     gpu->pipeline_arena = arena_new(gpu->device_arena);
-    create_batches(gpu);
+    create_submissions(gpu);
 }
 
 void require_extensions(Gpu *gpu, const Strings *extensions) {
     size_t enabled = gpu->extensions.count;
     EACH (name, *extensions)
         add_extension(gpu, *name);
-    if (gpu->extensions.count == enabled && gpu->batches)
+    if (gpu->extensions.count == enabled && gpu->submissions)
         return;
-    gpu->batches = NULL;
+    gpu->submissions = NULL;
     arena_reset(gpu->device_arena);
     create_device(gpu);
 }

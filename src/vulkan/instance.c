@@ -41,7 +41,7 @@ static PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance) 
     return (PhysicalDevices){devices, count, count};
 }
 
-DeviceInfos gpu_list(Arena *arena) {
+DeviceInfos vulkan_list(Arena *arena) {
     PhysicalDevices physicals = list_physical_devices(arena, create_instance(arena, NEW(arena, Gpu)));
     DeviceInfos devices = {0};
     for (uint32_t index = 0; index < physicals.count; index++) {
@@ -86,7 +86,7 @@ static void open_in_background(void *argument) {
     phase_add("driver", arena_printf(gpu->arena, "open %s", gpu->info.name), chosen, clock_ns());
 }
 
-Gpu *gpu_open(Arena *arena, const GpuOptions *options) {
+void *vulkan_open(Arena *arena, const GpuOptions *options) {
     Gpu *gpu = NEW(arena, Gpu);
     gpu->options = *options;
     gpu->findings = text_new(arena);
@@ -97,29 +97,12 @@ Gpu *gpu_open(Arena *arena, const GpuOptions *options) {
     return gpu;
 }
 
-const DeviceInfo *gpu_describe(Gpu *gpu, bool with_formats) {
+const DeviceInfo *vulkan_describe(void *device, bool with_formats) {
+    Gpu *gpu = device;
     const Failure *failure = task_join(gpu->opening);
     if (failure)
         fail_again(failure);
     if (with_formats && !gpu->info.format_uses)
         describe_formats(gpu->arena, gpu->physical, &gpu->info);
     return &gpu->info;
-}
-
-Hash gpu_driver_identity(Gpu *gpu) {
-    gpu_describe(gpu, false);
-    return gpu->driver_identity;
-}
-
-bool gpu_delivers_printf(Gpu *gpu) {
-    gpu_describe(gpu, false);
-    return gpu->delivers_printf;
-}
-
-bool gpu_is_lost(const Gpu *gpu) {
-    return gpu->lost;
-}
-
-bool gpu_has_unsaved_code(const Gpu *gpu) {
-    return gpu->has_unsaved_code;
 }

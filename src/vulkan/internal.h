@@ -1,10 +1,15 @@
-// What the files of this folder share.
+// What the files of this folder share. A Gpu is opened on a thread of its own, and after that belongs to one
+// thread at a time.
 #pragma once
 
-#include "vkrun/gpu.h"
+#include "hazards.h"
+#include "vkrun/backend.h"
 #include "vkrun/thread.h"
 
 #include <vulkan/vulkan.h>
+
+typedef struct Gpu Gpu;
+typedef struct GpuWork GpuWork;
 
 // ---- Results and ownership
 
@@ -54,11 +59,11 @@ typedef struct {
     uint64_t size;
 } Buffer;
 
-enum { BATCH_MAX_COMMANDS = 4096 };
-#define BATCH_TARGET_NS 50e6
+enum { SUBMISSION_MAX_COMMANDS = 4096 };
+#define SUBMISSION_TARGET_NS 50e6
 #define STAGING_SIZE (16 * MIB)
 
-// Commands that are submitted together. While one batch runs, the other is recorded.
+// Commands that are submitted together. While one submission runs, the other is recorded.
 typedef struct {
     VkCommandPool pool;
     VkCommandBuffer commands;
@@ -71,15 +76,20 @@ typedef struct {
     uint64_t serial, submitted_ns;
     double estimate_ns;
     size_t command_count, step_count;
-    const Step *steps[BATCH_MAX_COMMANDS]; // its dispatches and copies
-    double sizes[BATCH_MAX_COMMANDS];      // of each, as step_estimate takes it
+    const DeviceCommand *steps[SUBMISSION_MAX_COMMANDS]; // its dispatches and copies
+    double sizes[SUBMISSION_MAX_COMMANDS];               // of each, as step_estimate takes it
     bool timed;
-} Batch;
+} Submission;
 
 typedef struct {
     VkPipeline handle;
     VkPipelineLayout layout;
     VkDescriptorSetLayout *set_layouts;
+    // The kernel's own, and those of the code that is added to it.
+    LIST(Slot) slots;
+    uint32_t sets;
+    bool guarded;
+    uint32_t guard_binding;
 } Pipeline;
 
 struct Gpu {
@@ -103,11 +113,16 @@ struct Gpu {
     Strings extensions;
     VkQueue queue;
     uint32_t queue_family;
-    Batch *batches;
+    Submission *submissions;
     MemoryBlock reused_block; // small jobs come and go without allocating
     Arena *pipeline_arena;
     Map pipelines;
+    enum { LOOPS_UNKNOWN, LOOPS_WHOLE, LOOPS_CAPPED } loops;
 };
+
+DeviceInfos vulkan_list(Arena *arena);
+void *vulkan_open(Arena *arena, const GpuOptions *options);
+const DeviceInfo *vulkan_describe(void *device, bool with_formats);
 
 // Changes the environment, so it comes before any thread that reads it.
 void validation_prepare(Arena *arena);
@@ -140,17 +155,17 @@ typedef struct {
 
 Buffer create_device_buffer(Allocator *allocator, uint64_t size, VkBufferUsageFlags usage);
 Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage);
-VkImage create_image(Allocator *allocator, const Resource *resource);
+VkImage create_image(Allocator *allocator, const DeviceResource *resource);
 
 // ---- Work
 
 // The memory behind a resource. An image's texels pass through its buffer on their way in and out.
 typedef struct {
-    const Resource *resource; // the one that it was made for
+    const DeviceResource *resource; // the one that it was made for
     Buffer buffer;
     VkImage image;
     size_t buffer_hazard, image_hazard;
-    uint64_t last_batch; // the serial number of the last batch that used its buffer
+    uint64_t last_submission; // the serial number of the last submission that used its buffer
 } Storage;
 
 typedef struct {
@@ -158,40 +173,37 @@ typedef struct {
     uint32_t room, size; // in whole sets of sets
 } SetPool;
 
-// What depends on the plan, and is made anew when another is adopted.
-typedef struct {
-    const Plan *plan;
-    const Pipeline **pipelines; // by kernel
-    SetPool *pools;             // by kernel
-    Map sets, views, samplers;
-    Buffer guards, indirect_counts;
-    double *group_cost_ns; // by pace_index; 0 until measured
-    uint64_t *cost_batch;  // the last batch that changed it
-    VkPipelineStageFlags stages;
-    uint64_t most_groups[3];
-} Program;
-
 typedef struct {
     size_t hazard;
     bool writes;
 } Access;
 
-struct Work {
+struct GpuWork {
     Gpu *gpu;
     Arena *arena; // Vulkan objects die with it, once the device is done with them
-    Program program;
     Storage *storages;
     Storage **storage_of; // by resource; swaps change it
     size_t storage_count;
     Hazards hazards;
     Text *key, *blamed;
-    Access *accesses; // room for those of any step
 
-    Batch *current;
+    // These are made anew when another workload is adopted.
+    const Workload *workload;
+    Access *accesses;           // room for those of any command
+    const Pipeline **pipelines; // by kernel
+    SetPool *pools;             // by kernel
+    Map sets, views, samplers;
+    Buffer guards, indirect_counts;
+    double *group_cost_ns;     // by pace_index; 0 until measured
+    uint64_t *cost_submission; // the last one that changed it
+    VkPipelineStageFlags stages;
+    uint64_t most_groups[3];
+
+    Submission *current;
     uint64_t last_serial, finished_serial, steps_done;
     VkPipeline bound;
 
-    void (*report_time)(void *, const Step *, uint64_t, uint64_t);
+    ReportTime *report_time;
     void *report_context;
     bool calibrated;
     uint64_t anchor_ticks, anchor_ns;
@@ -200,39 +212,57 @@ struct Work {
 
 enum { GUARD_STRIDE = 256 };
 
-void create_batches(Gpu *gpu);
-// Gives the command buffer, after a submission if this much more work would overfill the batch.
-VkCommandBuffer batch_reserve(Work *work, double estimate_ns);
-// Space in the current batch's staging buffer, which may start another batch. Gives the offset.
-uint64_t batch_stage(Work *work, uint64_t size);
-void batch_submit(Work *work);
-// Leaves the device idle and the batches empty, whatever state a failure left them in.
-void batch_abandon(void *argument);
+void create_submissions(Gpu *gpu);
+// Gives the command buffer, after a submission if this much more work would overfill the submission.
+VkCommandBuffer reserve_command(GpuWork *work, double estimate_ns);
+// Space in the current submission's staging buffer, which may start another submission. Gives the offset.
+uint64_t reserve_staging(GpuWork *work, uint64_t size);
+void submit_current(GpuWork *work);
+// Leaves the device idle and the submissions empty, whatever state a failure left them in.
+void abandon_submissions(void *argument);
 
-double dispatch_size(const Step *step, const Launch *launch);
+double dispatch_size(const DeviceCommand *step, const Launch *launch);
 // The size of a dispatch is in workgroups, and that of a copy in bytes.
-double step_estimate(Work *work, const Step *step, double size);
-void learn_pace(Work *work, const Batch *batch, uint64_t elapsed_ns);
-void step_begin(Work *work, const Step *step, double size);
-void step_end(Work *work);
+double step_estimate(GpuWork *work, const DeviceCommand *step, double size);
+void learn_pace(GpuWork *work, const Submission *submission, uint64_t elapsed_ns);
+void step_begin(GpuWork *work, const DeviceCommand *step, double size);
+void step_end(GpuWork *work);
 
-void create_witnesses(Work *work);
+// Finds out whether the driver ends long loops early, if that matters to the workload.
+void probe_loops(Gpu *gpu, Arena *arena, const Workload *workload);
+void create_guards(GpuWork *work);
+void check_guard(const GpuWork *work, const DeviceCommand *step);
+
+void create_indirect_counts(GpuWork *work);
 // Copies the counts of the indirect dispatch that has begun.
-void witness_indirect(Work *work, VkBuffer buffer, uint64_t offset);
-void check_witnesses(const Work *work, const Batch *batch);
+void keep_indirect_counts(GpuWork *work, VkBuffer buffer, uint64_t offset);
+void check_indirect_counts(const GpuWork *work, const Submission *submission, size_t position);
 
-void record_barrier(Work *work);
+void record_barrier(GpuWork *work);
 // Puts a barrier before a command if one of its accesses needs it.
-void order_accesses(Work *work, const Access *accesses, size_t count);
+void order_accesses(GpuWork *work, const Access *accesses, size_t count);
 
-void read_timestamps(Work *work, const Batch *batch, uint64_t finished_ns);
+void read_timestamps(GpuWork *work, const Submission *submission, uint64_t finished_ns);
 
+// `body` is the assembly of a main function that has one buffer of words.
+DeviceKernel own_kernel(Arena *arena, const char *name, const char *body);
 void forget_old_pipelines(Gpu *gpu);
-void create_pipelines(Work *work);
+void create_pipelines(GpuWork *work);
 VkDescriptorType descriptor_type(uint32_t kind);
-const VkDescriptorSet *descriptor_sets(Work *work, const Step *step);
-void initialise_image(Work *work, const Storage *storage);
+const VkDescriptorSet *descriptor_sets(GpuWork *work, const DeviceCommand *step);
+void initialise_image(GpuWork *work, const Storage *storage);
 
-static inline Storage *storage_for(const Work *work, const Resource *resource) {
-    return work->storage_of[resource->index];
+static inline uint32_t command_index(const GpuWork *work, const DeviceCommand *step) {
+    return (uint32_t)(step - work->workload->commands.items);
 }
+
+// The back end's functions that are not beside its table.
+void vulkan_zero(void *handle, uint32_t resource);
+void vulkan_write(void *handle, uint32_t resource, Blob bytes);
+void vulkan_write_with(void *handle, Arena *scratch, uint32_t resource, StoreBytes *store, void *context);
+void vulkan_dispatch(void *handle, uint32_t command, const Launch *launch);
+void vulkan_copy(void *handle, uint32_t command);
+void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
+const uint8_t *vulkan_view(void *handle, uint32_t resource);
+void vulkan_finish(void *handle);
+void vulkan_time_commands(void *handle, ReportTime *report, void *context);

@@ -118,7 +118,7 @@ Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFl
     return buffer;
 }
 
-static void check_image_support(Gpu *gpu, const Resource *resource, const VkImageCreateInfo *info) {
+static void check_image_support(Gpu *gpu, const DeviceResource *resource, const VkImageCreateInfo *info) {
     VkImageFormatProperties most = {0};
     VkResult result = vkGetPhysicalDeviceImageFormatProperties(gpu->physical, info->format, info->imageType,
                                                                info->tiling, info->usage, info->flags, &most);
@@ -126,13 +126,13 @@ static void check_image_support(Gpu *gpu, const Resource *resource, const VkImag
         check_result(gpu, result, "vkGetPhysicalDeviceImageFormatProperties");
     if (info->extent.width > most.maxExtent.width || info->extent.height > most.maxExtent.height ||
         info->extent.depth > most.maxExtent.depth || info->mipLevels > most.maxMipLevels ||
-        info->arrayLayers > most.maxArrayLayers || resource_total_bytes(resource) > most.maxResourceSize)
+        info->arrayLayers > most.maxArrayLayers || resource->bytes > most.maxResourceSize)
         fail(STATUS_DEVICE, resource->span,
              "%s has no %s image of this size in the format %s for the uses of \"%s\"", gpu->info.name,
-             image_shape_name(resource->image.shape), resource->format->name, resource->layout.name);
+             image_shape_name(resource->image.shape), resource->format->name, resource->name);
 }
 
-VkImage create_image(Allocator *allocator, const Resource *resource) {
+VkImage create_image(Allocator *allocator, const DeviceResource *resource) {
     static const VkImageType types[] = {VK_IMAGE_TYPE_1D, VK_IMAGE_TYPE_2D, VK_IMAGE_TYPE_3D,
                                         VK_IMAGE_TYPE_2D};
     Gpu *gpu = allocator->gpu;

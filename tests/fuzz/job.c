@@ -50,6 +50,6 @@ void fuzz(Arena *arena, Blob input) {
                                                  .overrides = NEW(arena, Overrides),
                                                  .shaders = shaders,
                                                  .inputs = NEW(arena, Inputs),
-                                                 .device = {describe, NULL, &device}}),
+                                                 .device = {describe, &device}}),
                   true);
 }

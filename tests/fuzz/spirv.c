@@ -1,3 +1,4 @@
+#include "vkrun/spirv.h"
 #include "fuzz.h"
 #include "vkrun/report.h"
 
@@ -15,8 +16,10 @@ void fuzz(Arena *arena, Blob input) {
     const Module *module = module_of_spirv(arena, input, &(ShaderRequest){.path = "input.spv"});
     reflection_json(arena, text_new(arena), module);
     // Whatever was valid stays valid with the guard around it.
+    Blob code = {.data = (const uint8_t *)module->code, .size = 4 * module->words};
     Failure failure;
     require(attempt(load_guarded,
-                    &(Guarded){arena, module_with_guard(arena, module, UINT16_MAX, input.size % 8)},
+                    &(Guarded){arena, spirv_with_guard(arena, code, module->entry,
+                                                       spirv_free_binding(arena, code), input.size % 8)},
                     &failure));
 }

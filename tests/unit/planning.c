@@ -1,3 +1,4 @@
+#include "../../src/vulkan/hazards.h"
 #include "unit.h"
 #include "vkrun/plan.h"
 
@@ -14,12 +15,12 @@ static const Plan *plan_of(Arena *arena, const char *keys) {
                                     "}\", \"buffers\": {\"v\": {\"count\": 5}}, %s}",
                                     keys);
     const Job *job = job_of(arena, json_parse(arena, source_text_of(arena, "job", text, strlen(text))), "");
-    return plan_job(
-        arena, &(PlanRequest){.job = job,
-                              .overrides = NEW(arena, Overrides),
-                              .shaders = shaders_new(arena),
-                              .inputs = NEW(arena, Inputs),
-                              .device = {describe, NULL, (void *)device_of_profile(arena, "minimum", NULL)}});
+    return plan_job(arena,
+                    &(PlanRequest){.job = job,
+                                   .overrides = NEW(arena, Overrides),
+                                   .shaders = shaders_new(arena),
+                                   .inputs = NEW(arena, Inputs),
+                                   .device = {describe, (void *)device_of_profile(arena, "minimum", NULL)}});
 }
 
 TEST(threads_round_up_to_workgroups_within_the_limits) {
@@ -41,8 +42,8 @@ TEST(a_loop_stays_rolled_unless_its_index_shapes_a_pipeline) {
 
 TEST(only_reads_may_share_a_stretch_without_a_barrier) {
     Hazards hazards = hazards_new(arena, 2);
-    hazard_note(&hazards, 0, false);
-    hazard_note(&hazards, 1, true);
+    hazard_add(&hazards, 0, false);
+    hazard_add(&hazards, 1, true);
     CHECK(!hazard_exists(&hazards, 0, false) && hazard_exists(&hazards, 0, true));
     CHECK(hazard_exists(&hazards, 1, false) && hazard_exists(&hazards, 1, true));
     hazards_clear(&hazards);

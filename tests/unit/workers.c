@@ -31,7 +31,7 @@ static Reply ask(Pool *pool, const char *request) {
 // If the worker jumped into this test's own attempt, it would print a line of FAIL and run the other tests.
 TEST(a_failure_outside_any_request_ends_only_its_worker) {
     fflush(stdout);
-    Pool *pool = pool_new(arena, &(GpuOptions){0}, 1, serve, NULL);
+    Pool *pool = pool_new(arena, &(GpuOptions){.backend = &vulkan_backend}, 1, serve, NULL);
     const char *first = arena_strdup(arena, ask(pool, "late").printed);
     Reply reply = ask(pool, "");
     CHECK(reply.status == STATUS_RUN && strstr(reply.message, "between two requests"));

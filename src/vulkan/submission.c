@@ -1,0 +1,240 @@
+// Recording and submitting submissions of commands, and waiting for them.
+#include "internal.h"
+#include "vkrun/signals.h"
+#include "vkrun/timing.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define FIRST_STAGING_SIZE (256 * KIB)
+enum { MOST_BLAMED = 4 };
+
+void create_submissions(Gpu *gpu) {
+    Arena *arena = gpu->device_arena;
+    Submission *submissions = NEW_ARRAY(arena, Submission, 2);
+    for (Submission *submission = submissions; submission < submissions + 2; submission++) {
+        VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                        .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
+                                        .queueFamilyIndex = gpu->queue_family};
+        CHECK(gpu, vkCreateCommandPool, gpu->device, &pool, NULL, &submission->pool);
+        OWN(arena, gpu, COMMAND_POOL, submission->pool);
+        VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                                .commandPool = submission->pool,
+                                                .commandBufferCount = 1};
+        CHECK(gpu, vkAllocateCommandBuffers, gpu->device, &commands, &submission->commands);
+        CHECK(gpu, vkCreateFence, gpu->device,
+              &(VkFenceCreateInfo){.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &submission->fence);
+        OWN(arena, gpu, FENCE, submission->fence);
+        submission->staging_arena = arena_new(arena);
+    }
+    gpu->submissions = submissions;
+}
+
+static Submission *other_submission(const GpuWork *work, const Submission *submission) {
+    return &work->gpu->submissions[submission == work->gpu->submissions];
+}
+
+// The steps of a submission, for a message.
+static const char *blame(const GpuWork *work, const Submission *submission) {
+    const DeviceCommand *named[MOST_BLAMED];
+    size_t count = 0;
+    Text *text = work->blamed;
+    text->size = 0;
+    for (size_t index = 0; index < submission->step_count; index++) {
+        size_t known = 0;
+        while (known < count && named[known] != submission->steps[index])
+            known++;
+        if (known == MOST_BLAMED) {
+            text_add(text, " or a later one");
+            break;
+        }
+        if (known < count)
+            continue;
+        text_printf(text, "%s%s", count ? " or " : "", submission->steps[index]->title);
+        named[count++] = submission->steps[index];
+    }
+    return count ? text_string(text) : "moving data";
+}
+
+static VkResult await_fence(const GpuWork *work, const Submission *submission) {
+    static const uint64_t slice_ns = 100000000;
+    double timeout = work->workload->timeout;
+    VkResult result = vkWaitForFences(work->gpu->device, 1, &submission->fence, VK_TRUE, slice_ns);
+    while (result == VK_TIMEOUT &&
+           (timeout == 0 || (double)(clock_ns() - submission->submitted_ns) < timeout * 1e9)) {
+        if (progress_due())
+            progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, submission),
+                          work->steps_done);
+        result = vkWaitForFences(work->gpu->device, 1, &submission->fence, VK_TRUE, slice_ns);
+    }
+    return result;
+}
+
+static void await_submission(GpuWork *work, Submission *submission) {
+    Gpu *gpu = work->gpu;
+    if (!submission->running)
+        return;
+    VkResult result = await_fence(work, submission);
+    uint64_t now = clock_ns();
+    Span span = submission->step_count ? submission->steps[0]->span : NOWHERE;
+    gpu->lost = result != VK_SUCCESS;
+    if (result == VK_TIMEOUT)
+        fail(STATUS_RUN, span,
+             "%s did not finish within the timeout of %g s; if it needs longer, raise \"timeout\" or give "
+             "--timeout",
+             blame(work, submission), work->workload->timeout);
+    if (result == VK_ERROR_DEVICE_LOST)
+        fail(STATUS_RUN, span,
+             "the device was lost in %s; the usual causes are a wild address, and a dispatch that outlasts "
+             "the GPU's watchdog",
+             blame(work, submission));
+    check_result(gpu, result, "vkWaitForFences");
+    // Layer 1.4.309 reports from a thread of its own, which waiting for the fence does not wait for.
+    if (gpu->options.checks)
+        CHECK(gpu, vkQueueWaitIdle, gpu->queue);
+    submission->running = false;
+    crash_blame(NULL, NULL);
+    work->finished_serial = submission->serial;
+    work->steps_done += submission->step_count;
+    if (gpu->finding_count)
+        validation_check(gpu, blame(work, submission));
+    for (size_t position = 0; position < submission->step_count; position++) {
+        check_guard(work, submission->steps[position]);
+        check_indirect_counts(work, submission, position);
+    }
+    learn_pace(work, submission, now - submission->submitted_ns);
+    if (submission->timed && submission->step_count)
+        read_timestamps(work, submission, now);
+    if (submission->step_count && progress_due())
+        progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, submission),
+                      work->steps_done);
+}
+
+static void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to,
+                           VkAccessFlags access) {
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                               .dstAccessMask = access};
+    vkCmdPipelineBarrier(commands, from, to, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+void record_barrier(GpuWork *work) {
+    VkPipelineStageFlags stages = work->stages;
+    VkAccessFlags access = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT |
+                           VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT |
+                           VK_ACCESS_TRANSFER_WRITE_BIT;
+    memory_barrier(
+        work->current->commands, stages, stages,
+        access | (stages & VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT ? VK_ACCESS_INDIRECT_COMMAND_READ_BIT : 0U));
+    hazards_clear(&work->hazards);
+}
+
+void order_accesses(GpuWork *work, const Access *accesses, size_t count) {
+    bool needs_barrier = false;
+    for (size_t index = 0; index < count; index++)
+        needs_barrier |= hazard_exists(&work->hazards, accesses[index].hazard, accesses[index].writes);
+    if (needs_barrier)
+        record_barrier(work);
+    for (size_t index = 0; index < count; index++)
+        hazard_add(&work->hazards, accesses[index].hazard, accesses[index].writes);
+}
+
+void submit_current(GpuWork *work) {
+    Gpu *gpu = work->gpu;
+    Submission *submission = work->current;
+    if (!submission->recording)
+        return;
+    memory_barrier(submission->commands, work->stages, VK_PIPELINE_STAGE_HOST_BIT,
+                   VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+    submission->recording = false;
+    CHECK(gpu, vkEndCommandBuffer, submission->commands);
+    await_submission(work, other_submission(work, submission));
+    if (gpu->finding_count)
+        validation_check(gpu, blame(work, submission));
+    CHECK(gpu, vkResetFences, gpu->device, 1, &submission->fence);
+    crash_blame(blame(work, submission),
+                submission->step_count
+                    ? "; the usual causes are a wild address, and shared memory out of range"
+                    : NULL);
+    submission->submitted_ns = clock_ns();
+    // The validation layer waits for the device inside the submission, out of the timeout's reach.
+    hang_alarm(gpu->options.checks ? (unsigned)MIN(ceil(work->workload->timeout), INT32_MAX) : 0);
+    VkResult result = vkQueueSubmit(gpu->queue, 1,
+                                    &(VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                                                    .commandBufferCount = 1,
+                                                    .pCommandBuffers = &submission->commands},
+                                    submission->fence);
+    hang_alarm(0);
+    check_result(gpu, result, "vkQueueSubmit");
+    submission->running = true;
+    work->current = other_submission(work, submission);
+}
+
+static void begin_submission(GpuWork *work) {
+    Gpu *gpu = work->gpu;
+    Submission *submission = work->current;
+    CHECK(gpu, vkResetCommandPool, gpu->device, submission->pool, 0);
+    VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    CHECK(gpu, vkBeginCommandBuffer, submission->commands, &info);
+    submission->recording = true;
+    submission->serial = ++work->last_serial;
+    submission->staged = submission->command_count = submission->step_count = 0;
+    submission->estimate_ns = 0;
+    submission->timed = work->report_time != NULL;
+    work->bound = VK_NULL_HANDLE;
+    // The job before may have written the same memory.
+    if (submission->serial == 1)
+        record_barrier(work);
+}
+
+VkCommandBuffer reserve_command(GpuWork *work, double estimate_ns) {
+    const Submission *open = work->current;
+    if (open->recording && (open->command_count == SUBMISSION_MAX_COMMANDS ||
+                            (estimate_ns > 0 && open->estimate_ns > 0 &&
+                             open->estimate_ns + estimate_ns > SUBMISSION_TARGET_NS)))
+        submit_current(work);
+    if (!work->current->recording)
+        begin_submission(work);
+    work->current->command_count++;
+    work->current->estimate_ns += estimate_ns;
+    return work->current->commands;
+}
+
+uint64_t reserve_staging(GpuWork *work, uint64_t size) {
+    reserve_command(work, 0);
+    if (work->current->staged && work->current->staged + size > work->current->staging.size) {
+        submit_current(work);
+        reserve_command(work, 0);
+    }
+    Submission *submission = work->current;
+    if (size > submission->staging.size) {
+        submission->staging.size = 0;
+        arena_reset(submission->staging_arena);
+        // With room for twice as much, a stream's record goes in and its result comes out in one submission.
+        submission->staging = create_host_buffer(
+            submission->staging_arena, work->gpu,
+            MAX(FIRST_STAGING_SIZE, MIN(round_up(2 * size, FIRST_STAGING_SIZE), STAGING_SIZE)), 0);
+    }
+    uint64_t offset = submission->staged;
+    submission->staged += round_up(size, 64);
+    return offset;
+}
+
+void vulkan_finish(void *handle) {
+    GpuWork *work = handle;
+    submit_current(work);
+    await_submission(work, other_submission(work, work->current));
+}
+
+void abandon_submissions(void *argument) {
+    GpuWork *work = argument;
+    Gpu *gpu = work->gpu;
+    for (Submission *submission = gpu->submissions; submission < gpu->submissions + 2 && !gpu->lost;
+         submission++) {
+        gpu->lost = submission->running && await_fence(work, submission) != VK_SUCCESS;
+        submission->running = submission->recording = false;
+    }
+    crash_blame(NULL, NULL);
+    gpu->finding_count = gpu->findings->size = 0;
+}
