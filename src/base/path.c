@@ -28,26 +28,32 @@ const char *path_extension(const char *path) {
     return dot ? dot + 1 : "";
 }
 
-static const char *resolve_folder(Arena *arena, const char *path) {
-    char resolved[PATH_MAX];
-    const char *folder = path_folder(arena, path);
-    if (realpath(*folder ? folder : ".", resolved))
-        return path_join(arena, resolved, last_part(path));
-    return strlen(folder) < strlen(path) && *folder
-               ? path_join(arena, resolve_folder(arena, folder), last_part(path))
-               : path;
+// Goes part by part, because realpath gives up on a folder or a link's target that is still to be made.
+static const char *resolve(Arena *arena, const char *path, int *links_left) {
+    char found[PATH_MAX];
+    if (!*path)
+        return getcwd(found, sizeof found) ? arena_strdup(arena, found) : ".";
+    if (same_string(path, "/") || strlen(path) >= PATH_MAX || (*path == '/' && path_is_stdout(path)))
+        return path;
+    const char *folder = resolve(arena, path_folder(arena, path), links_left);
+    const char *name = last_part(path);
+    if (!*name || same_string(name, "."))
+        return folder;
+    if (same_string(name, ".."))
+        return path_folder(arena, folder);
+    path = path_join(arena, folder, name);
+    ssize_t size = *links_left && !path_is_stdout(path) ? readlink(path, found, sizeof found) : 0;
+    if (size <= 0)
+        return path;
+    --*links_left;
+    return resolve(arena, path_join(arena, folder, arena_copy(arena, found, (size_t)size)), links_left);
 }
 
-// Links are followed by hand because realpath gives up on one whose target is still to be written.
 const char *path_identity(Arena *arena, const char *path) {
-    for (int links = 0; links < MOST_LINKS && !path_is_stdout(path); links++) {
-        char target[PATH_MAX];
-        ssize_t size = readlink(path, target, sizeof target);
-        if (size <= 0)
-            break;
-        path = path_join(arena, path_folder(arena, path), arena_copy(arena, target, (size_t)size));
-    }
-    return path_is_stdout(path) ? "-" : resolve_folder(arena, path);
+    int links_left = MOST_LINKS;
+    if (!path_is_stdout(path))
+        path = resolve(arena, path, &links_left);
+    return path_is_stdout(path) ? "-" : path;
 }
 
 bool path_is_stdin(const char *path) {
