@@ -1,4 +1,6 @@
 // Failures. `fail` leaves for the nearest `attempt` of its own thread; arenas do the cleaning up.
+// Allocating may fail too. So a function that C++ calls runs its body under `attempt`, and so does code that
+// allocates while it holds a lock.
 #pragma once
 
 #include "vkrun/text.h"
@@ -44,6 +46,8 @@ _Noreturn PRINTF_LIKE(3) void fail(Status status, Span span, const char *format,
 #define refuse(span, ...) fail(STATUS_INPUT, span, __VA_ARGS__)
 // Runs `body`; false, with `failure` filled in, if it failed.
 bool attempt(void (*body)(void *), void *context, Failure *failure);
+// Runs `body` with an arena of its own, which is freed whether or not it fails.
+void with_scratch(void (*body)(Arena *scratch, void *), void *context);
 
 // Collects candidates for a misspelt word.
 typedef struct {

@@ -136,3 +136,23 @@ bool attempt(void (*body)(void *), void *context, Failure *failure) {
     handler = here.outer;
     return true;
 }
+
+typedef struct {
+    void (*body)(Arena *, void *);
+    Arena *arena;
+    void *context;
+} ScratchCall;
+
+static void call_with_scratch(void *argument) {
+    const ScratchCall *call = argument;
+    call->body(call->arena, call->context);
+}
+
+void with_scratch(void (*body)(Arena *, void *), void *context) {
+    ScratchCall call = {body, arena_new(NULL), context};
+    Failure failure;
+    bool succeeded = attempt(call_with_scratch, &call, &failure);
+    arena_free(call.arena);
+    if (!succeeded)
+        fail_again(&failure);
+}

@@ -1,4 +1,5 @@
 // The clock, and the record of what took how long that -v and --trace show.
+#include "vkrun/failure.h"
 #include "vkrun/timing.h"
 
 #include <pthread.h>
@@ -24,13 +25,22 @@ bool phases_are_recorded(void) {
     return arena != NULL;
 }
 
+static void append_phase(void *argument) {
+    Phase phase = *(Phase *)argument;
+    phase.name = arena_strdup(arena, phase.name);
+    *APPEND(arena, phases) = phase;
+}
+
 void phase_add(const char *track, const char *name, uint64_t start_ns, uint64_t end_ns) {
     if (!arena)
         return;
     pthread_mutex_lock(&lock);
-    if (phases.count < MOST_PHASES)
-        *APPEND(arena, phases) = (Phase){arena_strdup(arena, name), track, start_ns, end_ns};
+    Failure failure;
+    bool added = phases.count == MOST_PHASES ||
+                 attempt(append_phase, &(Phase){name, track, start_ns, end_ns}, &failure);
     pthread_mutex_unlock(&lock);
+    if (!added)
+        fail_again(&failure);
 }
 
 uint64_t phase_end(const char *name, uint64_t start_ns) {

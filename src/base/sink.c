@@ -154,25 +154,19 @@ void sink_close(Sink *sink) {
 }
 
 typedef struct {
-    Arena *arena;
     const char *path;
     Blob content;
 } WholeFile;
 
-static void write_whole(void *context) {
+static void write_whole(Arena *scratch, void *context) {
     const WholeFile *file = context;
-    Sink *sink = sink_open(file->arena, file->path);
+    Sink *sink = sink_open(scratch, file->path);
     sink_write(sink, file->content.data, file->content.size);
     sink_close(sink);
 }
 
 void file_write(const char *path, const void *data, size_t size) {
-    WholeFile file = {arena_new(NULL), path, {.data = data, .size = size}};
-    Failure failure;
-    bool written = attempt(write_whole, &file, &failure);
-    arena_free(file.arena);
-    if (!written)
-        fail_again(&failure);
+    with_scratch(write_whole, &(WholeFile){path, {.data = data, .size = size}});
 }
 
 void print_text(Text *text) {
