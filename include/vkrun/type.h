@@ -131,6 +131,7 @@ typedef struct Type {
     uint64_t stride;            // with `element`
     const struct Type *element; // every child, or else
     const struct Type *members; // each child: of a struct, or of a texel whose channels are out of order
+    const Map *positions;       // of the members of a large struct, by name
     const struct Type *target;  // the block that an address refers to
 } Type;
 

@@ -206,12 +206,13 @@ static const Type *match(Arena *arena, const Type *source, const Type *wanted, c
 static const Type *match_fields(Arena *arena, const Type *record, const Type *wanted, const Blame *blame) {
     for (uint64_t index = 0; index < record->count; index++) {
         const char *name = record->members[index].name;
+        if (type_member(wanted, name))
+            continue;
         Suggestion suggestion = {.word = name};
         for (uint64_t other = 0; other < wanted->count; other++)
             suggest(&suggestion, wanted->members[other].name);
-        if (!type_member(wanted, name))
-            refuse(blame->span, "%s has a field \"%s\", but %s has no such member%s", blame->origin, name,
-                   type_text(arena, wanted), suggestion_phrase(&suggestion));
+        refuse(blame->span, "%s has a field \"%s\", but %s has no such member%s", blame->origin, name,
+               type_text(arena, wanted), suggestion_phrase(&suggestion));
     }
     Type *fields = NEW_ARRAY(arena, Type, wanted->count);
     for (uint64_t index = 0; index < wanted->count; index++) {

@@ -55,7 +55,7 @@ static Type channel_type(Arena *arena, const TexelFormat *format, size_t channel
     uint8_t bits = format->channel[channel].bits;
     bool is_signed = numeric == NUMERIC_SNORM || numeric == NUMERIC_SSCALED || numeric == NUMERIC_SINT;
     bool is_whole_bytes = bits % 8 == 0;
-    uint8_t widest = MAX(format->channel[0].bits, format->channel[1].bits);
+    uint64_t widest = MAX((uint64_t)format->channel[0].bits, format->channel[1].bits);
     Scalar scalar = SCALAR_F32;
     if (numeric != NUMERIC_UFLOAT)
         scalar_of((char)(numeric == NUMERIC_SFLOAT ? 'f' : "ui"[is_signed]), ceil_div(widest, 8), &scalar);

@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+// Up to so many members, comparing their names is quicker than hashing one.
+enum { FEW_MEMBERS = 12 };
+
 static bool same_leaf(Leaf a, Leaf b) {
     return a.scalar == b.scalar && a.size == b.size && a.shift == b.shift && a.bits == b.bits &&
            a.swapped == b.swapped;
@@ -42,6 +45,14 @@ Type *type_runtime_array(Arena *arena, const Type *element, uint64_t stride) {
     return type;
 }
 
+static const Map *index_positions(Arena *arena, const Type *members, uint64_t count) {
+    Map *positions = NEW(arena, Map);
+    for (uint64_t index = count; index-- > 0;)
+        if (members[index].name)
+            map_set(arena, positions, members[index].name, arena_copy(arena, &index, sizeof index));
+    return positions;
+}
+
 Type *type_compound(Arena *arena, Role role, Type *members, uint64_t count) {
     Type *type = NEW(arena, Type);
     *type = (Type){.role = role,
@@ -49,7 +60,8 @@ Type *type_compound(Arena *arena, Role role, Type *members, uint64_t count) {
                    .dense = true,
                    .has_struct = role == ROLE_STRUCT,
                    .count = count,
-                   .members = members};
+                   .members = members,
+                   .positions = count > FEW_MEMBERS ? index_positions(arena, members, count) : NULL};
     for (Type *member = members; member < members + count; member++) {
         type->dense = type->dense && member->dense && same_leaf(member->leaf, type->leaf) &&
                       member->offset == type->scalars * type->leaf.size;
@@ -141,6 +153,10 @@ const Type *type_dims(const Type *type, Shape *shape) {
 }
 
 const Type *type_member(const Type *type, const char *name) {
+    if (type->positions) {
+        const uint64_t *position = map_find(type->positions, name);
+        return position ? &type->members[*position] : NULL;
+    }
     for (uint64_t index = 0; type->role == ROLE_STRUCT && index < type->count; index++)
         if (same_string(type->members[index].name, name))
             return &type->members[index];
