@@ -1,4 +1,6 @@
 // JSON with comments and trailing commas, as a tree that keeps each value's place and exact digits.
+// A text is judged whole when it is parsed. Threads may share a tree, but json_at and json_peek add to a long
+// array and to the arena that it was parsed into, so only that arena's thread may call them on one.
 #pragma once
 
 #include "vkrun/failure.h"
@@ -13,8 +15,10 @@ typedef struct Json {
     const char *text; // a string's content; a number's or literal's spelling, which has no terminator
     const char *key;  // in an object
     Span span, key_span;
-    struct Json *items;            // use json_at: long arrays are parsed on demand
-    struct JsonDocument *document; // set where `items` is still to be parsed
+    struct Json *items; // use json_at: long arrays are parsed on demand
+    struct JsonLongArray *long_array;
+    const struct JsonIndex *index; // of an object with many members
+    const struct Expr *expression; // a string as a tree, for whoever parses it; json_parse leaves it null
 } Json;
 
 const Json *json_parse(Arena *arena, const SourceText *source);
@@ -39,8 +43,14 @@ const Json *json_merge(Arena *arena, const Json *base, const Json *over);
 
 // An array's first item, or null, without parsing the rest.
 Json json_peek(const Json *array);
+bool json_starts_with_list(const Json *array);
+// What stands between the brackets of a long array that holds only numbers, without comments; else null.
+const char *json_long_numbers(const Json *array, size_t *size);
 // Visits an array's items in constant memory. An item lasts only for its call.
 void json_stream(const Json *array, void (*visit)(void *, const Json *item, size_t index), void *context);
+// Visits every string inside `json`, which may be null, but no key. One in a long array lasts only for its
+// call.
+void json_strings(const Json *json, void (*visit)(void *, const Json *string), void *context);
 // Visits the identifiers in all strings inside `json`, which may be null. The text goes on after each.
 void json_words(const Json *json, void (*visit)(void *, const char *word, size_t length), void *context);
 bool json_mentions(const Json *json, const char *word);

@@ -42,6 +42,28 @@ static void store_scalar(void *context, const Json *json, size_t index) {
     }
 }
 
+// The quick way for numbers in bulk. If it gives false, the usual way finds what is out of the ordinary.
+static bool store_plain_numbers(const Part *part, const Json *list) {
+    size_t size = 0;
+    const char *at = json_long_numbers(list, &size);
+    if (!at || !part->receiver->bytes)
+        return false;
+    const char *end = at + size;
+    for (size_t index = 0; index < list->count; index++) {
+        while (*at == ',' || is_space(*at))
+            at++;
+        Place place = type_place(part->type, index);
+        size_t length = number_read_into(at, (size_t)(end - at), place.leaf,
+                                         part->receiver->bytes + part->base + place.offset);
+        at += length;
+        if (!length || (at < end && *at != ',' && !is_space(*at)))
+            return false;
+    }
+    if (part->receiver->given)
+        memset(part->receiver->given + part->first, 1, list->count);
+    return true;
+}
+
 static void store(Part *part, const Json *json);
 
 static void store_child(void *context, const Json *json, size_t index) {
@@ -56,13 +78,14 @@ static void store_list(Part *part, const Json *json) {
         refuse(json->span, "%s takes a list, not %s%s", type_text(scratch, type), json_kind_name(json->kind),
                type->role == ROLE_ARRAY && json->kind != JSON_OBJECT ? "; \"fill\" gives one value to all"
                                                                      : "");
-    bool flat = !type->has_struct && json_peek(json).kind != JSON_ARRAY;
+    bool flat = !type->has_struct && !json_starts_with_list(json);
     uint64_t wanted = flat ? type->scalars : type->count;
     if (json->count != wanted)
         refuse(json->span, "this list has %zu value%s, but %s in %s takes %" PRIu64, json->count,
                json->count == 1 ? "" : "s", type_text(scratch, type),
                *part->receiver->layout->name ? part->receiver->layout->name : "the shader", wanted);
-    json_stream(json, flat ? store_scalar : store_child, part);
+    if (!flat || !store_plain_numbers(part, json))
+        json_stream(json, flat ? store_scalar : store_child, part);
 }
 
 const Type *data_member(Arena *arena, const Type *type, const Json *value) {
@@ -169,7 +192,7 @@ bool data_measure(Arena *arena, const Json *data, const Layout *layout, uint64_t
     if (!tail || !json_is(list, JSON_ARRAY))
         return false;
     *count = list->count;
-    if (!tail->has_struct && json_peek(list).kind != JSON_ARRAY) {
+    if (!tail->has_struct && !json_starts_with_list(list)) {
         *count = count_of_scalars(&(Layout){.name = layout->name, .type = tail}, list->count,
                                   &(Blame){.origin = "this list", .span = list->span});
     } else if (takes_nesting(layout)) {

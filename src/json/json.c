@@ -1,7 +1,14 @@
 // Looking into a parsed JSON tree.
-#include "vkrun/json.h"
+#include "internal.h"
 
-#include <string.h>
+// Up to so many members, comparing their keys is quicker than hashing one.
+enum { FEW_MEMBERS = 12 };
+
+typedef struct JsonIndex {
+    const Json *items; // that it was made for; a copy of the object may have got others since
+    size_t count;
+    Map members;
+} JsonIndex;
 
 const Json *json_string_of(Arena *arena, const char *text, Span span) {
     Json *json = NEW(arena, Json);
@@ -14,11 +21,29 @@ const Json *json_after(const Json *container, const Json *item) {
     return json_at(container, (size_t)(item - container->items) + 1);
 }
 
+const Json *index_members(Arena *arena, Json *object) {
+    JsonIndex *index = object->count > FEW_MEMBERS ? NEW(arena, JsonIndex) : NULL;
+    object->index = NULL;
+    for (const Json *member = object->items; member < object->items + object->count; member++) {
+        if (index ? map_find(&index->members, member->key) != NULL : json_get(object, member->key) != member)
+            return member;
+        if (index)
+            map_set(arena, &index->members, member->key, member);
+    }
+    if (index)
+        *index = (JsonIndex){object->items, object->count, index->members};
+    object->index = index;
+    return NULL;
+}
+
 const Json *json_get(const Json *object, const char *key) {
-    if (json_is(object, JSON_OBJECT))
-        JSON_EACH (member, object)
-            if (same_string(member->key, key))
-                return member;
+    if (!json_is(object, JSON_OBJECT) || !key)
+        return NULL;
+    if (object->index && object->index->items == object->items && object->index->count == object->count)
+        return map_find(&object->index->members, key);
+    for (size_t index = 0; index < object->count; index++)
+        if (*object->items[index].key == *key && strcmp(object->items[index].key, key) == 0)
+            return &object->items[index];
     return NULL;
 }
 
@@ -40,6 +65,8 @@ const Json *json_filter(Arena *arena, const Json *object, bool (*keeps)(const Js
     JSON_EACH (member, object)
         if (keeps(member, context))
             kept->items[kept->count++] = *member;
+    if (kept->kind == JSON_OBJECT)
+        index_members(arena, kept);
     return kept;
 }
 
@@ -54,7 +81,28 @@ const Json *json_merge(Arena *arena, const Json *base, const Json *over) {
             merged->items[merged->count++] = *member;
     JSON_EACH (member, over)
         merged->items[merged->count++] = *member;
+    index_members(arena, merged);
     return merged;
+}
+
+typedef struct {
+    void (*visit)(void *, const char *, size_t);
+    void *context;
+} WordVisit;
+
+static void visit_words(void *context, const Json *string) {
+    const WordVisit *words = context;
+    for (const char *text = string->text; text < string->text + string->count; text++) {
+        size_t length = identifier_length(text);
+        if (length)
+            words->visit(words->context, text, length);
+        while (is_word_character(*text))
+            text++;
+    }
+}
+
+void json_words(const Json *json, void (*visit)(void *, const char *, size_t), void *context) {
+    json_strings(json, visit_words, &(WordVisit){visit, context});
 }
 
 typedef struct {
@@ -73,7 +121,7 @@ bool json_mentions(const Json *json, const char *word) {
     return search.found;
 }
 
-static bool skip_digits(const char **at, const char *end) {
+static bool skip_some_digits(const char **at, const char *end) {
     const char *start = *at;
     while (*at < end && is_digit(**at))
         ++*at;
@@ -89,13 +137,13 @@ static bool skip_one_of(const char **at, const char *end, const char *characters
 bool json_is_plain_number(const char *text, size_t size) {
     const char *end = text + size;
     skip_one_of(&text, end, "-");
-    if ((!skip_one_of(&text, end, "0") && !skip_digits(&text, end)) ||
-        (skip_one_of(&text, end, ".") && !skip_digits(&text, end)))
+    if ((!skip_one_of(&text, end, "0") && !skip_some_digits(&text, end)) ||
+        (skip_one_of(&text, end, ".") && !skip_some_digits(&text, end)))
         return false;
     if (!skip_one_of(&text, end, "eE"))
         return text == end;
     skip_one_of(&text, end, "+-");
-    return skip_digits(&text, end) && text == end;
+    return skip_some_digits(&text, end) && text == end;
 }
 
 void json_write(Text *text, const Json *json) {

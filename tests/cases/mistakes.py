@@ -14,11 +14,12 @@ def with_constants(values):
 
 
 def test_a_message_has_place_excerpt_and_caret(lab):
-    text = '{\n  "source": "",\n\t"buffers": {"é": {"cuont": 1}}\n}'.replace("é", "x")
+    """A column counts characters, however many bytes they have."""
+    text = '{\n  "source": "",\n\t"description": "é日😀", "buffers": {"x": {"cuont": 1}}\n}'
     equal(
         lab.run(text, status=2).message,
-        'job.json:3:20: error: a buffer has no key "cuont"; did you mean "count"?\n'
-        '   "buffers": {"x": {"cuont": 1}}\n                     ^\n',
+        'job.json:3:42: error: a buffer has no key "cuont"; did you mean "count"?\n'
+        f'   "description": "é日😀", "buffers": {{"x": {{"cuont": 1}}}}\n{" " * 43}^\n',
     )
 
 
@@ -52,7 +53,7 @@ def test_mistakes_deep_in_a_long_list(lab):
         ("true", "true for v[700]"),
         ('"nn"', 'no parameter or loop index "nn"'),
     ]:
-        text = json.dumps(holding(data="LIST")).replace('"LIST"', "[" + "1,\n" * 700 + bad + ",\n2]")
+        text = json.dumps(holding(data="LIST")).replace('"LIST"', "[" + "1,     \n" * 700 + bad + ",\n2]")
         lab.refuses(text, ["job.json:701:", cause])
 
 
