@@ -11,8 +11,20 @@ typedef struct {
     uint64_t fd_offset;
 } Blob;
 
+static inline Blob text_blob(const Text *text) {
+    return (Blob){.data = (const uint8_t *)text->data, .size = text->size};
+}
+
 // "-" is standard input. False, with errno set, if the file cannot be read or is larger than `limit`.
 bool file_try_read(Arena *arena, const char *path, uint64_t limit, Blob *blob);
+// The same for a file that is not the user's to protect or watch, such as an entry of the cache.
+bool file_try_read_unobserved(Arena *arena, const char *path, uint64_t limit, Blob *blob);
+// Has `before_read` told of each file that this thread goes on to read; null ends that.
+void file_observe(void (*before_read)(void *context, const char *path), void *context);
+// From now on a named pipe or device that stands still for so many seconds fails with ETIME; 0 for no limit.
+void file_limit_waiting(double seconds);
+// False, with errno set, if the descriptor is not ready for poll's `event` within that limit.
+bool file_await(int fd, short event);
 Blob file_read(Arena *arena, const char *path, uint64_t limit, Span blame);
 // A text file without its byte-order mark.
 const SourceText *source_text_read(Arena *arena, const char *path, uint64_t limit, Span blame);

@@ -16,6 +16,7 @@ void console_summary(Text *text, const ConsoleStyle *style, const Suite *suite);
 void tap_begin(Text *text);
 void tap_test(Text *text, size_t number, const Test *test);
 void tap_end(Text *text, size_t count, bool interrupted);
+#define JUNIT_SIGNATURE "<?xml"
 void junit_report(Text *text, const Suite *suite);
 void json_report(Text *text, const Suite *suite);
 // `workspace` is the runner's folder for checkouts, or null.
@@ -27,6 +28,7 @@ void bench_json(Text *text, const char *device, const BenchCases *cases);
 // Names the cases that are slower than the baseline allows; true if any is. Refuses one that it lacks.
 bool bench_regressions(Text *text, const Json *baseline, const BenchCases *cases, double percent);
 
+#define TRACE_SIGNATURE "{\"displayTimeUnit\""
 void phase_table(Text *text, const Phases *phases);
 void chrome_trace(Text *text, const Phases *phases);
 

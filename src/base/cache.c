@@ -38,7 +38,7 @@ static Hash checksum(Hash key, const void *data, size_t size) {
 
 bool cache_get(Arena *arena, Hash key, Blob *value) {
     Blob file;
-    if (!*root || !file_try_read(arena, entry_path(arena, key), FOLDER_LIMIT, &file) ||
+    if (!*root || !file_try_read_unobserved(arena, entry_path(arena, key), FOLDER_LIMIT, &file) ||
         file.size < sizeof(Hash))
         return false;
     *value = blob_slice(file, 0, file.size - sizeof(Hash));

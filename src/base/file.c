@@ -16,6 +16,31 @@
 // A mapped file keeps its descriptor for blob_copy only while descriptors are plentiful.
 enum { HIGHEST_KEPT_DESCRIPTOR = 256 };
 
+static _Thread_local struct {
+    void (*before_read)(void *, const char *);
+    void *context;
+} observer;
+static int waiting_limit_ms = -1;
+
+void file_observe(void (*before_read)(void *, const char *), void *context) {
+    observer.before_read = before_read;
+    observer.context = context;
+}
+
+void file_limit_waiting(double seconds) {
+    waiting_limit_ms = seconds > 0 ? (int)MIN(seconds * 1e3 + 1, INT32_MAX) : -1;
+}
+
+bool file_await(int fd, short event) {
+    int ready = 0;
+    do
+        ready = poll(&(struct pollfd){fd, event, 0}, 1, waiting_limit_ms);
+    while (ready < 0 && errno == EINTR);
+    if (ready == 0)
+        errno = ETIME;
+    return ready > 0;
+}
+
 // A parent may hand over a descriptor that it made non-blocking.
 static bool should_retry(int fd, short event) {
     if (errno == EAGAIN)
@@ -59,7 +84,8 @@ static bool read_to_end(Arena *arena, int fd, size_t expected, uint64_t limit, B
     Text *text = text_new(arena);
     for (ssize_t got = 1; got > 0; text->size += (size_t)got) {
         char *room = text_reserve(text, text->size <= expected ? expected - text->size + 1 : 64 * KIB);
-        got = read_once(fd, room, text->capacity - text->size - 1);
+        got =
+            !expected && !file_await(fd, POLLIN) ? -1 : read_once(fd, room, text->capacity - text->size - 1);
         if (text->size > limit)
             errno = EFBIG;
         if (got < 0 || text->size > limit)
@@ -101,10 +127,11 @@ static bool read_descriptor(Arena *arena, int fd, uint64_t limit, Blob *blob) {
     return read_to_end(arena, fd, size, limit, blob);
 }
 
-bool file_try_read(Arena *arena, const char *path, uint64_t limit, Blob *blob) {
+bool file_try_read_unobserved(Arena *arena, const char *path, uint64_t limit, Blob *blob) {
     if (path_is_stdin(path))
         return read_descriptor(arena, STDIN_FILENO, limit, blob);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    // Opening a named pipe would wait for its writer, which poll can do within a limit.
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
     bool done = read_descriptor(arena, fd, limit, blob);
@@ -114,10 +141,18 @@ bool file_try_read(Arena *arena, const char *path, uint64_t limit, Blob *blob) {
     return done;
 }
 
+bool file_try_read(Arena *arena, const char *path, uint64_t limit, Blob *blob) {
+    if (observer.before_read)
+        observer.before_read(observer.context, path);
+    return file_try_read_unobserved(arena, path, limit, blob);
+}
+
 Blob file_read(Arena *arena, const char *path, uint64_t limit, Span blame) {
     Blob blob = {0};
     if (file_try_read(arena, path, limit, &blob))
         return blob;
+    if (errno == ETIME)
+        fail(STATUS_RUN, blame, "cannot read %s: nothing came from it within the timeout", path_label(path));
     if (errno == EFBIG)
         refuse(blame, "%s is larger than the limit of %" PRIu64 " MiB", path_label(path), limit / MIB);
     refuse(blame, "cannot read %s: %s", path_label(path), strerror(errno));

@@ -1,6 +1,7 @@
 // The command line: one table of commands and one of options, which parsing, help and completion all read.
 #pragma once
 
+#include "vkrun/files.h"
 #include "vkrun/report.h"
 
 typedef enum {
@@ -69,6 +70,7 @@ typedef struct {
     bool names_command;
     Strings operands;
     Strings values[OPTIONS]; // each time that an option was given; "" for a flag
+    Files *files;            // that the command reads and writes
     Session *session;        // if the command opened one
 } Invocation;
 

@@ -25,12 +25,24 @@ static bool print_information(const Invocation *invocation) {
     return true;
 }
 
+static FileUse trace_destination(const Invocation *invocation) {
+    return (FileUse){.role = FILE_REPORT,
+                     .path = value_of(invocation, OPTION_TRACE),
+                     .owner = "the trace",
+                     .signature = TRACE_SIGNATURE};
+}
+
 static void run_command(void *argument) {
     Process *process = argument;
     Invocation *invocation = &process->invocation;
     parse_arguments(invocation, process->count, process->arguments);
     if (print_information(invocation))
         return;
+    invocation->files = files_new(invocation->arena);
+    files_observe(invocation->files);
+    if (given(invocation, OPTION_TRACE))
+        files_add(invocation->files, trace_destination(invocation));
+    files_check(invocation->files);
     bool has_workers = invocation->command == COMMAND_TEST || invocation->command == COMMAND_BATCH;
     if (!given(invocation, OPTION_NO_CACHE))
         cache_enable();
@@ -42,16 +54,22 @@ static void run_command(void *argument) {
 }
 
 static void report_phases(void *argument) {
-    const Invocation *invocation = argument;
+    const Process *process = argument;
+    const Invocation *invocation = &process->invocation;
     Text *text = text_new(invocation->arena);
     Phases phases = phases_recorded();
     if (given(invocation, OPTION_VERBOSE))
         phase_table(text, &phases);
     print_error_text(text);
-    if (given(invocation, OPTION_TRACE)) {
-        chrome_trace(text, &phases);
-        file_write(value_of(invocation, OPTION_TRACE), text->data, text->size);
-    }
+    if (!given(invocation, OPTION_TRACE))
+        return;
+    // The refusal of the trace's path may be what ended the command, and is not said twice.
+    Failure refusal;
+    if (process->status == STATUS_INPUT &&
+        !files_allow(invocation->files, trace_destination(invocation), &refusal))
+        return;
+    chrome_trace(text, &phases);
+    files_write(invocation->files, trace_destination(invocation), text_blob(text));
 }
 
 static void run_part(Process *process, void (*part)(void *), void *argument) {
@@ -70,7 +88,7 @@ int main(int count, char **arguments) {
     const Invocation *invocation = &process.invocation;
     run_part(&process, run_command, &process);
     if (phases_are_recorded())
-        run_part(&process, report_phases, &process.invocation);
+        run_part(&process, report_phases, &process);
     if (interruption())
         die_by_signal(interruption());
     // The reader of a stream that failed may still be waiting, with its hands on the arena.

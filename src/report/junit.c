@@ -46,7 +46,7 @@ static void add_case(Text *text, const Test *test) {
 void junit_report(Text *text, const Suite *suite) {
     const size_t *counts = suite->counts;
     size_t skipped = counts[VERDICT_SKIP] + counts[VERDICT_XFAIL];
-    text_add(text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    text_add(text, JUNIT_SIGNATURE " version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
     text_printf(text,
                 "  <testsuite name=\"vkrun\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" "
                 "time=\"%.6f\">\n",

@@ -21,7 +21,7 @@ void phase_table(Text *text, const Phases *phases) {
 
 void chrome_trace(Text *text, const Phases *phases) {
     uint64_t start = earliest(phases);
-    text_add(text, "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [");
+    text_add(text, TRACE_SIGNATURE ": \"ns\", \"traceEvents\": [");
     for (int track = 0; tracks[track]; track++)
         text_printf(text,
                     "%s\n{\"name\": \"thread_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": %d, \"args\": "
