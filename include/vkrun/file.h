@@ -23,8 +23,8 @@ bool file_try_read_unobserved(Arena *arena, const char *path, uint64_t limit, Bl
 void file_observe(void (*before_read)(void *context, const char *path), void *context);
 // From now on a named pipe or device that stands still for so many seconds fails with ETIME; 0 for no limit.
 void file_limit_waiting(double seconds);
-// False, with errno set, if the descriptor is not ready for poll's `event` within that limit.
-bool file_await(int fd, short event);
+// Negative for no limit.
+int file_waiting_limit_ms(void);
 Blob file_read(Arena *arena, const char *path, uint64_t limit, Span blame);
 // A text file without its byte-order mark.
 const SourceText *source_text_read(Arena *arena, const char *path, uint64_t limit, Span blame);
@@ -34,6 +34,7 @@ size_t read_some(int fd, void *into, size_t size);
 // Less than `size` only at the end.
 size_t read_fully(int fd, void *into, size_t size);
 bool write_fully(int fd, const void *data, size_t size);
+bool write_within_limit(int fd, const void *data, size_t size);
 Blob blob_slice(Blob blob, size_t offset, size_t size);
 // Takes the pages of a mapped file out of this process; they come back if they are read again.
 void blob_release(Blob blob);
@@ -59,6 +60,10 @@ Sink *sink_into_text(Arena *arena, Text *text);
 bool sink_is_terminal(const Sink *sink);
 void sink_write(Sink *sink, const void *data, size_t size);
 void sink_add(Sink *sink, const char *string);
+void sink_flush(Sink *sink);
+// Whether it is a regular file, which can be rewound so as to write over its start.
+bool sink_is_file(const Sink *sink);
+void sink_rewind(Sink *sink);
 void sink_close(Sink *sink);
 void file_write(const char *path, const void *data, size_t size);
 // Writes the text to standard output and empties it.

@@ -31,10 +31,15 @@ void file_limit_waiting(double seconds) {
     waiting_limit_ms = seconds > 0 ? (int)MIN(seconds * 1e3 + 1, INT32_MAX) : -1;
 }
 
-bool file_await(int fd, short event) {
+int file_waiting_limit_ms(void) {
+    return waiting_limit_ms;
+}
+
+// False, with errno set, if the descriptor is not ready within the limit.
+static bool await(int fd, short event, int limit_ms) {
     int ready = 0;
     do
-        ready = poll(&(struct pollfd){fd, event, 0}, 1, waiting_limit_ms);
+        ready = poll(&(struct pollfd){fd, event, 0}, 1, limit_ms);
     while (ready < 0 && errno == EINTR);
     if (ready == 0)
         errno = ETIME;
@@ -42,17 +47,15 @@ bool file_await(int fd, short event) {
 }
 
 // A parent may hand over a descriptor that it made non-blocking.
-static bool should_retry(int fd, short event) {
-    if (errno == EAGAIN)
-        return poll(&(struct pollfd){fd, event, 0}, 1, -1) >= 0 || errno == EINTR;
-    return errno == EINTR;
+static bool should_retry(int fd, short event, int limit_ms) {
+    return errno == EINTR || (errno == EAGAIN && await(fd, event, limit_ms));
 }
 
 static ssize_t read_once(int fd, void *into, size_t size) {
     ssize_t got = 0;
     do
         got = read(fd, into, size);
-    while (got < 0 && should_retry(fd, POLLIN));
+    while (got < 0 && should_retry(fd, POLLIN, -1));
     return got;
 }
 
@@ -70,22 +73,31 @@ size_t read_fully(int fd, void *into, size_t size) {
     return done;
 }
 
-bool write_fully(int fd, const void *data, size_t size) {
+static bool write_all(int fd, const void *data, size_t size, int limit_ms) {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(fd, (const char *)data + done, size - done);
-        if (written < 0 && !should_retry(fd, POLLOUT))
+        if (written < 0 && !should_retry(fd, POLLOUT, limit_ms))
             return false;
         done += (size_t)MAX(written, 0);
     }
     return true;
 }
 
+bool write_fully(int fd, const void *data, size_t size) {
+    return write_all(fd, data, size, -1);
+}
+
+bool write_within_limit(int fd, const void *data, size_t size) {
+    return write_all(fd, data, size, waiting_limit_ms);
+}
+
 static bool read_to_end(Arena *arena, int fd, size_t expected, uint64_t limit, Blob *blob) {
     Text *text = text_new(arena);
     for (ssize_t got = 1; got > 0; text->size += (size_t)got) {
         char *room = text_reserve(text, text->size <= expected ? expected - text->size + 1 : 64 * KIB);
-        got =
-            !expected && !file_await(fd, POLLIN) ? -1 : read_once(fd, room, text->capacity - text->size - 1);
+        got = !expected && !await(fd, POLLIN, waiting_limit_ms)
+                  ? -1
+                  : read_once(fd, room, text->capacity - text->size - 1);
         if (text->size > limit)
             errno = EFBIG;
         if (got < 0 || text->size > limit)

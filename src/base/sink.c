@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,17 +16,25 @@
 
 #define BUFFER_SIZE (64 * KIB)
 
+// A file that is still being written, under a name of its own. A signal handler goes through these to remove
+// them, so none is ever freed, and an empty name marks one as free to take again.
+typedef struct Unfinished {
+    char path[PATH_MAX];
+    struct Unfinished *next;
+} Unfinished;
+
 struct Sink {
     const char *label;
     const char *target; // the name that the unfinished file takes at the end
-    int fd;             // negative for a sink into text
+    Unfinished *unfinished;
+    int fd; // negative for a sink into text
     bool owns_fd;
     Text *pending;
 };
 
 static int result_fd = STDOUT_FILENO;
-// Files are written one at a time, by the main thread, so a signal handler has one name to remove.
-static char unfinished[PATH_MAX];
+// Only the main thread opens and closes files.
+static Unfinished *volatile all_unfinished;
 
 void stdout_reserve(void) {
     // A standard descriptor that is closed must not be taken by the next file that is opened.
@@ -41,26 +50,42 @@ bool stdout_is_terminal(void) {
     return isatty(result_fd);
 }
 
+static void remove_unfinished(Unfinished *file) {
+    if (*file->path)
+        unlink(file->path);
+    *file->path = '\0';
+}
+
 void sink_remove_unfinished(void) {
-    if (*unfinished)
-        unlink(unfinished);
-    *unfinished = '\0';
+    for (Unfinished *file = all_unfinished; file; file = file->next)
+        remove_unfinished(file);
+}
+
+static Unfinished *unfinished_new(void) {
+    static Arena *lasting;
+    for (Unfinished *file = all_unfinished; file; file = file->next)
+        if (!*file->path)
+            return file;
+    lasting = lasting ? lasting : arena_new(NULL);
+    Unfinished *file = NEW(lasting, Unfinished);
+    file->next = all_unfinished;
+    all_unfinished = file;
+    return file;
 }
 
 static _Noreturn void cannot_write(const Sink *sink) {
     if (errno == EPIPE)
         die_by_signal(SIGPIPE);
-    int cause = errno;
-    sink_remove_unfinished();
-    fail(STATUS_RUN, NOWHERE, "cannot write %s: %s", sink->label, strerror(cause));
+    fail(STATUS_RUN, NOWHERE, "cannot write %s: %s", sink->label,
+         errno == ETIME ? "nothing read from it within the timeout" : strerror(errno));
 }
 
 static void abandon(void *argument) {
     Sink *sink = argument;
     if (sink->owns_fd)
         close(sink->fd);
-    if (sink->owns_fd && sink->target)
-        sink_remove_unfinished();
+    if (sink->unfinished)
+        remove_unfinished(sink->unfinished);
 }
 
 static void make_folders(Arena *arena, const char *folder) {
@@ -70,20 +95,37 @@ static void make_folders(Arena *arena, const char *folder) {
     }
 }
 
-static int open_unfinished(Arena *arena, const char *target, const struct stat *existing) {
+static int open_unfinished(Arena *arena, Sink *sink, const struct stat *existing) {
+    const char *target = sink->target;
     if (existing && access(target, W_OK) != 0)
         return -1;
     const char *folder = path_folder(arena, target);
     make_folders(arena, folder);
     const char *name = arena_printf(arena, ".vkrun-%ld-%llx", (long)getpid(), (unsigned long long)clock_ns());
-    snprintf(unfinished, sizeof unfinished, "%s", path_join(arena, folder, name));
-    int fd = open(unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existing ? 0600 : 0666);
+    sink->unfinished = unfinished_new();
+    snprintf(sink->unfinished->path, PATH_MAX, "%s", path_join(arena, folder, name));
+    int fd = open(sink->unfinished->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existing ? 0600 : 0666);
     if (fd >= 0 && existing) {
         // Only root may keep another user's ownership; for anyone else the file becomes theirs.
         (void)!fchown(fd, existing->st_uid, existing->st_gid);
         fchmod(fd, existing->st_mode & 0777);
     }
     return fd;
+}
+
+// No call waits for the reader of a named pipe within a limit, so opening one is tried again and again.
+static int open_in_place(const char *path, bool is_pipe) {
+    int flags = O_WRONLY | O_APPEND | O_CLOEXEC;
+    if (!is_pipe || file_waiting_limit_ms() < 0)
+        return open(path, flags);
+    for (int waited_ms = 0; waited_ms < file_waiting_limit_ms(); waited_ms++) {
+        int fd = open(path, flags | O_NONBLOCK);
+        if (fd >= 0 || errno != ENXIO)
+            return fd;
+        poll(NULL, 0, 1);
+    }
+    errno = ETIME;
+    return -1;
 }
 
 Sink *sink_open(Arena *arena, const char *path) {
@@ -94,18 +136,20 @@ Sink *sink_open(Arena *arena, const char *path) {
         return sink;
     sink->label = path;
     struct stat status;
+    // The spelling may pass through a folder that is not there, as gone/../x does.
+    path = access(path, F_OK) == 0 ? path : target;
     bool exists = stat(path, &status) == 0;
+    arena_defer(arena, abandon, sink);
     bool is_descriptor = starts_with(path, "/dev/fd/") || same_string(path, "/dev/stderr");
     if (exists && (!S_ISREG(status.st_mode) || is_descriptor)) {
-        sink->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+        sink->fd = open_in_place(path, S_ISFIFO(status.st_mode));
     } else {
         sink->target = target;
-        sink->fd = exists || errno == ENOENT ? open_unfinished(arena, target, exists ? &status : NULL) : -1;
+        sink->fd = exists || errno == ENOENT ? open_unfinished(arena, sink, exists ? &status : NULL) : -1;
     }
     if (sink->fd < 0)
         cannot_write(sink);
     sink->owns_fd = true;
-    arena_defer(arena, abandon, sink);
     return sink;
 }
 
@@ -119,10 +163,24 @@ bool sink_is_terminal(const Sink *sink) {
     return sink->fd >= 0 && isatty(sink->fd);
 }
 
-static void flush(Sink *sink) {
-    if (!write_fully(sink->fd, sink->pending->data, sink->pending->size))
+static void write_out(const Sink *sink, const void *data, size_t size) {
+    if (!(sink->owns_fd ? write_within_limit : write_fully)(sink->fd, data, size))
         cannot_write(sink);
+}
+
+void sink_flush(Sink *sink) {
+    write_out(sink, sink->pending->data, sink->pending->size);
     sink->pending->size = 0;
+}
+
+bool sink_is_file(const Sink *sink) {
+    return sink->target != NULL;
+}
+
+void sink_rewind(Sink *sink) {
+    sink_flush(sink);
+    if (lseek(sink->fd, 0, SEEK_SET) != 0)
+        cannot_write(sink);
 }
 
 void sink_write(Sink *sink, const void *data, size_t size) {
@@ -130,11 +188,10 @@ void sink_write(Sink *sink, const void *data, size_t size) {
         text_append(sink->pending, data, size);
         return;
     }
-    flush(sink);
+    sink_flush(sink);
     if (!sink->target)
         platform_widen_pipe(sink->fd);
-    if (!write_fully(sink->fd, data, size))
-        cannot_write(sink);
+    write_out(sink, data, size);
 }
 
 void sink_add(Sink *sink, const char *string) {
@@ -144,13 +201,15 @@ void sink_add(Sink *sink, const char *string) {
 void sink_close(Sink *sink) {
     if (sink->fd < 0)
         return;
-    flush(sink);
+    sink_flush(sink);
     if (!sink->owns_fd)
         return;
     sink->owns_fd = false;
-    if (close(sink->fd) != 0 || (sink->target && rename(unfinished, sink->target) != 0))
+    if (close(sink->fd) != 0 || (sink->target && rename(sink->unfinished->path, sink->target) != 0))
         cannot_write(sink);
-    *unfinished = '\0';
+    if (sink->unfinished)
+        *sink->unfinished->path = '\0';
+    sink->unfinished = NULL;
 }
 
 typedef struct {
