@@ -13,6 +13,8 @@ bool session_needs_closing(const Session *session);
 // Ends the life of all that earlier plans refer to, if enough has piled up.
 void session_tidy(Session *session);
 
+#define NO_TURNS "every expectation is in a loop of no turns"
+
 // How a job ended.
 typedef struct {
     Status status;
@@ -20,6 +22,7 @@ typedef struct {
     const char *file; // where the first failure is; or null
     size_t line;
     bool updated, reached_expectation;
+    bool began; // the device had all that the job needs, so a later failure is not for want of that
 } Outcome;
 void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure);
 
@@ -36,7 +39,7 @@ typedef struct {
     const Overrides *overrides;
     Inputs *inputs;
     Text *printed; // if set, takes the JSON that would go to standard output
-    bool without_outputs, traced;
+    bool without_outputs, traced, is_test;
     bool is_last; // the process ends after this job
 
     bool update;
@@ -73,6 +76,11 @@ typedef struct {
     LIST(StepTiming) steps;
 } BenchCase;
 typedef LIST(BenchCase) BenchCases;
+
+static inline bool case_does_not_fit(const BenchCase *result) {
+    return result->outcome.status == STATUS_SKIP ||
+           (result->outcome.status == STATUS_DEVICE && !result->outcome.began);
+}
 
 // Fills in all but the case's name and parameters, with memory from `arena`.
 void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchCase *result);

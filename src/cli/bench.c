@@ -43,8 +43,7 @@ static BenchCases run_cases(Invocation *invocation, Session *session, Status *st
             &(RunRequest){.job = job, .overrides = &overrides, .inputs = inputs, .without_outputs = true},
             result);
         session_tidy(session);
-        if (result->outcome.status == STATUS_OK || result->outcome.status == STATUS_DEVICE ||
-            result->outcome.status == STATUS_SKIP)
+        if (result->outcome.status == STATUS_OK || case_does_not_fit(result))
             continue;
         *status = result->outcome.status;
         if (axes.count)

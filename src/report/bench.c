@@ -69,10 +69,6 @@ static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
     text_char(text, '\n');
 }
 
-static bool does_not_fit(const BenchCase *result) {
-    return result->outcome.status == STATUS_DEVICE || result->outcome.status == STATUS_SKIP;
-}
-
 void bench_table(Text *text, const char *device, const BenchCases *cases, bool with_bars) {
     if (cases->count > 1)
         add_ranking(text, cases, with_bars);
@@ -82,7 +78,7 @@ void bench_table(Text *text, const char *device, const BenchCases *cases, bool w
     }
     const char *heading = "\nthese do not fit the device:\n";
     EACH (result, *cases) {
-        if (!does_not_fit(result))
+        if (!case_does_not_fit(result))
             continue;
         const char *message = text_string(result->outcome.message);
         text_printf(text, "%s  %s: ", heading, result->name);
@@ -137,7 +133,7 @@ void bench_json(Text *text, const char *device, const BenchCases *cases) {
     text_add(text, "\n], \"unfit\": [");
     const char *separator = "\n  ";
     EACH (result, *cases)
-        if (does_not_fit(result)) {
+        if (case_does_not_fit(result)) {
             text_add(text, separator);
             add_parameters(text, result);
             text_add(text, ", \"message\": ");

@@ -115,7 +115,7 @@ void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchC
     Arena *scratch = arena_new(arena);
     Outcome outcome = execute_guarded(session, scratch, request, measure,
                                       &(Bench){.result_arena = arena, .result = result});
-    result->outcome = (Outcome){.status = outcome.status, .message = text_new(arena)};
+    result->outcome = (Outcome){.status = outcome.status, .began = outcome.began, .message = text_new(arena)};
     text_add(result->outcome.message, text_string(outcome.message));
     arena_reset(scratch);
 }

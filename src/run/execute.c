@@ -80,6 +80,7 @@ void execution_begin(Execution *execution, const Device *device) {
     EACH (resource, execution->plan->resources)
         execution_load(execution, *resource);
     phase_end("load the data", start);
+    execution->outcome->began = true;
     if (execution->request->traced)
         work_time_steps(execution->work, trace_step, NULL);
 }
@@ -138,6 +139,16 @@ static void check_printable(const Execution *execution) {
                    (*resource)->layout.name, format_name((*resource)->output.format));
 }
 
+// An empty stream has nothing to compare. `test` reports such a job as one that expects nothing.
+static void check_something_was_compared(const Execution *execution) {
+    if (execution->outcome->reached_expectation || execution->request->is_test ||
+        (execution->plan->streamed && !execution->records))
+        return;
+    EACH (step, execution->plan->all_steps)
+        if ((*step)->expectation)
+            refuse((*step)->span, NO_TURNS "; --no-expect runs the job all the same");
+}
+
 static void run_whole(Execution *execution, void *unused) {
     (void)unused;
     const RunRequest *request = execution->request;
@@ -161,6 +172,7 @@ static void run_whole(Execution *execution, void *unused) {
         start = phase_end("run the steps", start);
     }
     check_final_expectations(execution);
+    check_something_was_compared(execution);
     if (request->keep)
         keep_snapshot(execution, request->keep);
     if (request->against)

@@ -24,6 +24,7 @@ typedef struct {
     bool skips_expectations;
     Map passed, failed; // expectations so far; each is reported once
     size_t failures;
+    uint64_t records; // of a stream, that have begun
 } Execution;
 
 // Calls `body`, and puts any failure into the outcome.

@@ -127,6 +127,7 @@ static void run_record(Stream *stream, Record *record) {
     Execution *execution = stream->execution;
     if (record->count != type_count(execution->plan->streamed->layout.type))
         shorten(execution, record->count);
+    execution->records++;
     const Resource *streamed = execution->plan->streamed;
     Values values = {.layout = streamed->layout, .bytes = record->input};
     execution_write(execution, streamed, &values);

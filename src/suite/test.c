@@ -69,6 +69,7 @@ static void serve_test(const void *context, Sessions *sessions, Arena *arena, Bl
                           .overrides = &overrides,
                           .inputs = &(Inputs){.arena = arena, .stdin_reader = "the test runner"},
                           .without_outputs = true,
+                          .is_test = true,
                           .update = options->update,
                           .shared_files = &runner->suite->shared_files,
                           .artifacts = artifact_folder(arena, options->artifacts, test->name),
@@ -90,8 +91,7 @@ static void serve_test(const void *context, Sessions *sessions, Arena *arena, Bl
     }
     if (!outcome->reached_expectation && !options->against && !outcome->status) {
         outcome->status = STATUS_SKIP;
-        text_add(outcome->message,
-                 expects ? "every expectation is in a loop of no turns\n" : "the job expects nothing\n");
+        text_add(outcome->message, expects ? NO_TURNS "\n" : "the job expects nothing\n");
     }
 }
 
