@@ -1,4 +1,13 @@
 VERSION := 0.1.0
+# With TOOLCHAIN=current, the shader compiler and Vulkan's headers and loader are conda-forge's. They lie outside
+# the source, because an installed program goes on using them.
+ifeq ($(TOOLCHAIN),current)
+TOOLCHAIN_FOLDER ?= $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/vkrun/toolchain
+BUILD ?= build/current
+export TOOLCHAIN_FOLDER
+else
+unexport TOOLCHAIN_FOLDER
+endif
 BUILD ?= build
 PREFIX ?= /usr/local
 PACKAGES ?= $(BUILD)
@@ -8,7 +17,7 @@ CXXFLAGS ?= $(CFLAGS)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
 GOALS := $(or $(MAKECMDGOALS),all)
-.PHONY: all help setup demo install uninstall dist deb clean test sanitize lint format bench fuzz fuzzers
+.PHONY: all help setup demo install uninstall dist deb clean test quick sanitize lint format bench fuzz fuzzers
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -42,11 +51,13 @@ make [setup] GOAL, where setup first installs the packages that the goal needs
   install    the program, manual and examples, under PREFIX (/usr/local); uninstall removes them
   deb, dist  a Debian package; a source archive
   test       every test, also under ASan and UBSan; ONLY='files.*' selects by name
+  quick      the same without those two
   lint       the linters; format reformats the code
   bench      the benchmarks; WORKLOADS selects
   fuzz       each fuzzer for FUZZ_SECONDS (300); FUZZERS selects
   clean      remove the build folder
 
+TOOLCHAIN=current builds into build/current with conda-forge's shader compiler, and tests on its lavapipe.
 BUILD names another build folder, and V=1 prints whole commands.
 endef
 
@@ -134,6 +145,7 @@ dist:
 		--owner 0 --group 0 --exclude __pycache__ Makefile README.md src include jobs shaders tests man .ci .clang-* .flake8
 
 deb: $(BUILD)/vkrun
+	$(if $(filter current,$(TOOLCHAIN)),$(error a Debian package cannot depend on conda-forge's libraries))
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr
 	src/make-deb $(BUILD)/deb $(VERSION) $(PACKAGES)
@@ -162,8 +174,14 @@ sanitize:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' VARIANT_FLAGS='$(SANITIZERS)' \
 		$(BUILD)/sanitize/vkrun $(BUILD)/sanitize/tests/unit_tests
 
-test: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,unit_tests peak shim.so) sanitize
-	$(PYTHON) tests/run.py $(BUILD) $(if $(ONLY),'$(ONLY)')
+ifeq ($(TOOLCHAIN),current)
+test quick: export VK_DRIVER_FILES ?= $(wildcard $(TOOLCHAIN_FOLDER)/share/vulkan/icd.d/lvp_icd.*.json)
+test quick: export VK_LAYER_PATH ?= $(TOOLCHAIN_FOLDER)/share/vulkan/explicit_layer.d
+endif
+
+test: sanitize
+test quick: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,unit_tests peak shim.so)
+	$(PYTHON) tests/run.py $(BUILD) $(if $(filter quick,$@),--quick) $(if $(ONLY),'$(ONLY)')
 
 bench: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,floor peak stb_png)
 	$(PYTHON) -B tests/bench/main.py $(BUILD) $(WORKLOADS)

@@ -1,8 +1,8 @@
 """Runs every test, in several passes, and ends with one count of them all.
 
-usage: run.py BUILD_FOLDER [GLOB...]
+usage: run.py BUILD_FOLDER [--quick] [GLOB...]
 
-A glob selects by name, as 'files.*' or 'sanitized:*' does.
+A glob selects by name, as 'files.*' or 'sanitized:*' does. --quick leaves out the pass under ASan and UBSan.
 """
 import fnmatch
 import importlib
@@ -83,10 +83,11 @@ def perform(task):
 
 def main(build, *patterns):
     counts = Counter()
+    passes, patterns = ((False,), patterns[1:]) if patterns[:1] == ("--quick",) else ((False, True), patterns)
     with tempfile.TemporaryDirectory() as cache, multiprocessing.Pool(min(os.cpu_count(), 4)) as pool:
         tasks = [
             task
-            for sanitized in (False, True)
+            for sanitized in passes
             for task in tasks_of(lab.Setup(Path(build), sanitized, cache))
             if any(fnmatch.fnmatch(task[0], pattern) for pattern in patterns or ["*"])
         ]
