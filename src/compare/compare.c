@@ -80,6 +80,7 @@ static void note_mismatch(const Comparison *comparison, Findings *findings, cons
     double size = fabs(real_of(scalar->expected));
     findings->atol = fmax(findings->atol, scalar->distance - rule->rtol * size);
     findings->rtol = fmax(findings->rtol, (scalar->distance - rule->atol) / size);
+    findings->relative = fmax(findings->relative, scalar->distance / size);
     uint64_t ulps =
         ulps_between(type_place(comparison->type, scalar->index).leaf, scalar->got, scalar->expected);
     findings->ulp = MAX(findings->ulp, ulps);
@@ -110,6 +111,7 @@ static void judge_block(const Judge *judge, Findings *findings, uint64_t first, 
     values_get(comparison->type, comparison->got, first, count, got);
     if (comparison->expected)
         values_get(comparison->type, comparison->expected, first, count, expected);
+    uint64_t failed_before = findings->failed;
     for (uint64_t index = 0; index < count; index++) {
         if (comparison->given && !comparison->given[first + index])
             continue;
@@ -120,6 +122,10 @@ static void judge_block(const Judge *judge, Findings *findings, uint64_t first, 
         if (judge->has_bounds || memcmp(&scalar.got, &scalar.expected, sizeof(Number)) != 0)
             judge_scalar(judge, findings, &scalar);
     }
+    for (uint64_t index = 0; comparison->expected && findings->failed > failed_before && index < count;
+         index++)
+        if (fabs(real_of(expected[index])) > findings->scale && isfinite(real_of(expected[index])))
+            findings->scale = fabs(real_of(expected[index]));
 }
 
 // In float arithmetic, and a little stricter than the rule to make up for it. The loop has no branch, so that
@@ -234,6 +240,8 @@ static void add_findings(Findings *total, const Findings *piece) {
     total->not_finite += piece->not_finite;
     total->atol = fmax(total->atol, piece->atol);
     total->rtol = fmax(total->rtol, piece->rtol);
+    total->relative = fmax(total->relative, piece->relative);
+    total->scale = fmax(total->scale, piece->scale);
     total->ulp = MAX(total->ulp, piece->ulp);
     total->squared_error += piece->squared_error;
 }

@@ -20,6 +20,8 @@ typedef struct {
     double atol, rtol;
     uint64_t ulp;
     double squared_error;
+    double relative; // the largest error of a mismatch, over its expected value
+    double scale;    // the largest finite expected value in the blocks that have a mismatch
 } Findings;
 
 typedef struct {

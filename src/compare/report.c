@@ -46,6 +46,28 @@ static void add_example(Arena *scratch, const Comparison *comparison, const char
     text_char(report, '\n');
 }
 
+// A tolerance that hides a wrong result is no help, so only those that could stand for rounding are named.
+static void add_tolerances(const Comparison *comparison, const Findings *findings, Text *report) {
+    static const double largest_share = 0.1;
+    enum { FEW_ULPS = 2, MOST_ULPS = 1 << 20 };
+    bool is_near = findings->relative <= largest_share;
+    bool is_adjacent = findings->ulp <= FEW_ULPS;
+    char choices[3][2 * NUMBER_TEXT_SIZE];
+    size_t count = 0;
+    if (is_adjacent ||
+        findings->worst.distance <= largest_share * (findings->scale > 0 ? findings->scale : 1))
+        snprintf(choices[count++], sizeof *choices, "\"atol\": %s",
+                 suggested(findings->atol, comparison->rule->rtol == 0).text);
+    if (findings->rtol <= largest_share)
+        snprintf(choices[count++], sizeof *choices, "\"rtol\": %s", suggested(findings->rtol, false).text);
+    if (is_adjacent || (is_near && findings->ulp <= MOST_ULPS))
+        snprintf(choices[count++], sizeof *choices, "\"ulp\": %" PRIu64, findings->ulp);
+    text_add(report, count ? "  would pass with " : "  that is too far off to be rounding");
+    for (size_t index = 0; index < count; index++)
+        text_printf(report, "%s%s", index == 0 ? "" : index + 1 < count ? ", " : " or ", choices[index]);
+    text_char(report, '\n');
+}
+
 static void add_advice(const Comparison *comparison, const Findings *findings, Text *report) {
     if (findings->not_finite) {
         text_printf(report,
@@ -57,11 +79,7 @@ static void add_advice(const Comparison *comparison, const Findings *findings, T
     if (findings->out_of_bounds || comparison->rule->bits ||
         type_place(comparison->type, findings->worst.index).leaf.scalar == SCALAR_ADDRESS)
         return;
-    text_printf(report, "  would pass with \"atol\": %s",
-                suggested(findings->atol, comparison->rule->rtol == 0).text);
-    if (isfinite(findings->rtol))
-        text_printf(report, ", \"rtol\": %s", suggested(findings->rtol, false).text);
-    text_printf(report, " or \"ulp\": %" PRIu64 "\n", findings->ulp);
+    add_tolerances(comparison, findings, report);
 }
 
 static void add_headline(const Comparison *comparison, const Findings *findings, const Overall *overall,

@@ -121,6 +121,18 @@ def test_the_report(lab):
     lab.run(holding(data=[0], expect={"data": [-0.0], "bits": True}), status=1, says="0x80000000")
 
 
+def test_only_rounding_gets_a_tolerance_suggested(lab):
+    for element, got, expected, advice in [
+        ("float", [-3.5, 1e20], [1, 2], "that is too far off to be rounding"),
+        ("float", [0, 0], [0.001, 0.002], "that is too far off to be rounding"),
+        ("uint", [7, 4000000000], [7, 8], "that is too far off to be rounding"),
+        ("float", [-0.125, 100], [0.125, 100], 'would pass with "atol": 0.25'),
+        ("float", [2**-20], [0], 'would pass with "atol": 9.54e-07'),
+        ("uint", [1, 0], [0, 0], 'would pass with "atol": 1 or "ulp": 1'),
+    ]:
+        equal(lab.run(holding(element, data=got, expect=expected), status=1).message.splitlines()[-1].strip(), advice)
+
+
 def test_parts_by_path(lab):
     source = shader(
         BODY + "struct Stats { float min, max; }; layout(binding = 0) buffer B { Stats stats; Body all[]; } v;",
