@@ -43,6 +43,13 @@ static Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
     check_decoding(spng_decode_image(context, pixels, size, format, SPNG_DECODE_TRNS), blame);
     // The last checksum of the pixels comes after them.
     check_decoding(spng_decode_chunks(context), blame);
+    // libspng stretches grey of under 8 bits to 255, and an integer format must get the values that are
+    // stored.
+    if (header.color_type == SPNG_COLOR_TYPE_GRAYSCALE && header.bit_depth < 8) {
+        picture.white = (1 << header.bit_depth) - 1;
+        for (size_t index = 0; index < size; index++)
+            pixels[index] >>= 8 - header.bit_depth;
+    }
     picture.pixels = pixels;
     return picture;
 }

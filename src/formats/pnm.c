@@ -6,13 +6,21 @@ typedef struct {
     size_t position;
 } Scanner;
 
+// Stops at the character that ends the line.
+static size_t skip_comment(Blob file, size_t at) {
+    if (at < file.size && file.data[at] == '#')
+        while (at < file.size && file.data[at] != '\n' && file.data[at] != '\r')
+            at++;
+    return at;
+}
+
 // False at the end of the input, where a number may still be growing.
 static bool scan_number(Scanner *scanner, uint64_t *number) {
     const char *text = (const char *)scanner->file.data;
     size_t size = scanner->file.size;
     size_t at = scanner->position;
-    for (bool in_comment = false; at < size && (in_comment || is_space(text[at]) || text[at] == '#'); at++)
-        in_comment = text[at] == '#' || (in_comment && text[at] != '\n');
+    while ((at = skip_comment(scanner->file, at)) < size && is_space(text[at]))
+        at++;
     size_t start = at;
     for (*number = 0; at < size && is_digit(text[at]); at++)
         *number = saturating_add(saturating_mul(*number, 10), (uint64_t)(text[at] - '0'));
@@ -35,10 +43,15 @@ static bool scan_header(Scanner *scanner, Picture *picture, const Blame *blame) 
     uint64_t white = 0;
     bool scanned = scan_number(scanner, &picture->width) && scan_number(scanner, &picture->height) &&
                    scan_number(scanner, &white);
+    scanner->position = skip_comment(scanner->file, scanner->position);
     if (scanner->position == scanner->file.size)
         return false;
     if (!scanned || white == 0 || white > UINT16_MAX || !is_space((char)start[scanner->position++]))
         refuse_pnm(blame, "its header is damaged");
+    // One character ends the header. But where its other lines end in CRLF, so does the last.
+    if (start[scanner->position - 1] == '\r' && scanner->position < scanner->file.size &&
+        start[scanner->position] == '\n' && memmem(start, scanner->position, "\r\n", 2))
+        scanner->position++;
     picture_check_size(picture->width, picture->height, blame);
     picture->channels = start[1] == '2' || start[1] == '5' ? 1 : 3;
     picture->scalar = white > UINT8_MAX ? SCALAR_U16 : SCALAR_U8;
