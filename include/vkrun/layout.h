@@ -30,3 +30,6 @@ static inline bool layout_is_shaped(const Layout *layout) {
 const Type *layout_shown_type(Arena *arena, const Layout *layout);
 // Says how many elements so many scalars make, or refuses them.
 uint64_t count_of_scalars(const Layout *layout, uint64_t scalars, const Blame *blame);
+// The layout itself if its scalars can be stored one at a time; else, where channels share an exponent, one
+// of doubles to convert from.
+const Layout *layout_scalar_by_scalar(Arena *arena, const Layout *layout);

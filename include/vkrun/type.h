@@ -104,6 +104,9 @@ Leaf leaf_of(Scalar scalar);
 Number leaf_load(Leaf leaf, const uint8_t *place);
 // False if the value does not fit.
 bool leaf_store(Leaf leaf, Number value, uint8_t *place);
+// Stores a whole E5B9G9R9 texel, where leaf_store would round the other channels again. Gives the first
+// channel that does not fit, or 3.
+unsigned shared_exponent_store(const double channels[3], uint8_t *place);
 // The quick way for plain numbers in bulk. Stores the one that the text starts with, and gives its length;
 // or gives 0, and leaves it to number_parse to say whether anything is wrong.
 size_t number_read_into(const char *text, size_t size, Leaf leaf, uint8_t *place);

@@ -28,25 +28,32 @@ static double shared_channel(uint64_t texel, unsigned shift) {
                  (int)(texel >> SHARED_EXPONENT_SHIFT) - SHARED_BIAS);
 }
 
-// The channels share the smallest exponent that holds the largest of them, so all three are encoded anew.
-static bool store_shared(uint64_t *texel, unsigned shift, double value) {
-    double channels[3];
+// The channels share the smallest exponent that holds the largest of them.
+unsigned shared_exponent_store(const double channels[3], uint8_t *place) {
+    static const double too_large = 65472; // half a step above the largest value
     double largest = 0;
     for (unsigned channel = 0; channel < 3; channel++) {
-        channels[channel] =
-            channel * SHARED_MANTISSA == shift ? value : shared_channel(*texel, channel * SHARED_MANTISSA);
+        if (!(channels[channel] >= 0 && channels[channel] < too_large))
+            return channel;
         largest = fmax(largest, channels[channel]);
     }
     int exponent = 0;
-    while (exponent < 32 && round(ldexp(largest, SHARED_BIAS - exponent)) > (double)low_bits(SHARED_MANTISSA))
+    while (round(ldexp(largest, SHARED_BIAS - exponent)) > (double)low_bits(SHARED_MANTISSA))
         exponent++;
-    if (exponent == 32 || !(value >= 0))
-        return false;
-    *texel = (uint64_t)exponent << SHARED_EXPONENT_SHIFT;
+    uint32_t texel = (uint32_t)exponent << SHARED_EXPONENT_SHIFT;
     for (unsigned channel = 0; channel < 3; channel++)
-        *texel |= (uint64_t)round(ldexp(channels[channel], SHARED_BIAS - exponent))
-                  << (channel * SHARED_MANTISSA);
-    return true;
+        texel |= (uint32_t)round(ldexp(channels[channel], SHARED_BIAS - exponent))
+                 << (channel * SHARED_MANTISSA);
+    memcpy(place, &texel, sizeof texel);
+    return 3;
+}
+
+static bool store_shared(uint64_t *texel, unsigned shift, double value) {
+    double channels[3];
+    for (unsigned channel = 0; channel < 3; channel++)
+        channels[channel] =
+            channel * SHARED_MANTISSA == shift ? value : shared_channel(*texel, channel * SHARED_MANTISSA);
+    return shared_exponent_store(channels, (uint8_t *)texel) == 3;
 }
 
 static Number load_field(Leaf leaf, const uint8_t *place) {

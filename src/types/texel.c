@@ -119,8 +119,7 @@ static Taps taps_at(uint64_t position, uint64_t from, uint64_t to) {
                   {1 - (centre - (double)before), centre - (double)before}};
 }
 
-static void reduce_channel(const Reduction *reduction, uint64_t layer, const Taps *taps, uint64_t channel,
-                           uint8_t *texel) {
+static Number reduce_channel(const Reduction *reduction, uint64_t layer, const Taps *taps, uint64_t channel) {
     Extent from = reduction->from;
     Place place = type_place(reduction->texel, channel);
     bool is_srgb = reduction->format->numeric == NUMERIC_SRGB && channel < 3;
@@ -140,8 +139,7 @@ static void reduce_channel(const Reduction *reduction, uint64_t layer, const Tap
         sum += weight * (is_srgb ? srgb_to_linear(value) : value);
     }
     sum = is_srgb ? linear_to_srgb(sum) : sum;
-    leaf_store(place.leaf, number_real(scalar_is_float(place.leaf.scalar) ? sum : rint(sum)),
-               texel + place.offset);
+    return number_real(scalar_is_float(place.leaf.scalar) ? sum : rint(sum));
 }
 
 static void reduce_texels(void *context, uint64_t first, uint64_t count) {
@@ -153,9 +151,11 @@ static void reduce_texels(void *context, uint64_t first, uint64_t count) {
         Taps taps[] = {taps_at(index % to.width, from.width, to.width),
                        taps_at(index / to.width % to.height, from.height, to.height),
                        taps_at(slice % to.depth, from.depth, to.depth)};
+        Number texel[4] = {0};
         for (uint64_t channel = 0; channel < reduction->format->channels; channel++)
-            reduce_channel(reduction, slice / to.depth, taps, channel,
-                           reduction->next + index * reduction->format->size);
+            texel[channel] = reduce_channel(reduction, slice / to.depth, taps, channel);
+        values_put(reduction->texel, reduction->next + index * reduction->format->size, 0,
+                   reduction->format->channels, texel);
     }
 }
 

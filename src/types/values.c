@@ -114,7 +114,21 @@ const uint8_t *values_gather_floats(const Type *type, const uint8_t *bytes, uint
     return (const uint8_t *)floats;
 }
 
+static uint64_t put_shared_exponents(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count,
+                                     const Number *values) {
+    for (uint64_t index = 0; index < count; index += 3) {
+        double channels[] = {real_of(values[index]), real_of(values[index + 1]), real_of(values[index + 2])};
+        unsigned stored = shared_exponent_store(channels, bytes + type_place(type, first + index).offset);
+        if (stored < 3)
+            return index + stored;
+    }
+    return count;
+}
+
 uint64_t values_put(const Type *type, uint8_t *bytes, uint64_t first, uint64_t count, const Number *values) {
+    if (type->leaf.shared_exponent && type->scalars % 3 == 0 && type->scalars && first % 3 == 0 &&
+        count % 3 == 0)
+        return put_shared_exponents(type, bytes, first, count, values);
     Walk walk = {put_run, bytes, (Number *)values, count};
     walk_range(&walk, type, 0, first, first + count, 0);
     return walk.misfit;
