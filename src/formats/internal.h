@@ -43,6 +43,8 @@ extern const FileFormat format_raw, format_text, format_csv, format_tsv, format_
 
 // Text, if the first bytes tell no other format.
 const FileFormat *format_recognise(Blob start);
+// Refuses a file whose first bytes show that it is of another format than it is read as.
+void refuse_other_format(const FileFormat *format, Blob start, const Blame *blame);
 bool blob_starts_with(Blob blob, const char *signature);
 
 // ---- Text
@@ -75,7 +77,9 @@ const char *column_name(Arena *arena, const Type *row, uint64_t index);
 typedef struct TableReader TableReader;
 TableReader *table_open(Arena *arena, const FileFormat *format, const Layout *layout, bool sized,
                         Text *bytes);
-void table_read(TableReader *reader, const SourceText *piece);
+// Gives the number of bytes at the end that were left, because a quoted field goes on. The next piece starts
+// with them.
+size_t table_read(TableReader *reader, const SourceText *piece, bool is_last);
 // Until this holds, the next piece must start with all of the last: a header is read with the first row.
 bool table_has_rows(const TableReader *reader);
 // Scalars that are in `bytes`; table_drop forgets those that the caller has taken from its front.

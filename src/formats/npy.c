@@ -33,6 +33,8 @@ static void require(Header *header, const char *word) {
 }
 
 static const char *parse_string(Header *header) {
+    // Python 2 marked Unicode strings.
+    accept(header, "u");
     char quote = accept(header, "\"") ? '"' : '\'';
     if (quote == '\'')
         require(header, "'");
@@ -119,11 +121,7 @@ static const Type *parse_field(Header *header, const char **name, uint64_t *padd
     return type;
 }
 
-static const Type *parse_dtype(Header *header, uint64_t *padding) {
-    if (!accept(header, "["))
-        return parse_simple_dtype(header, padding);
-    if (++header->depth > MAX_TYPE_DEPTH)
-        refuse_header(header);
+static const Type *parse_record(Header *header) {
     LIST(Type) fields = {0};
     uint64_t size = 0;
     while (!accept(header, "]")) {
@@ -141,10 +139,29 @@ static const Type *parse_dtype(Header *header, uint64_t *padding) {
     }
     if (!fields.count || size > MAX_BYTES)
         refuse_header(header);
-    header->depth--;
     Type *record = type_compound(header->arena, ROLE_STRUCT, fields.items, fields.count);
     record->size = size;
     return record;
+}
+
+// (dtype, shape)
+static const Type *parse_subarray(Header *header) {
+    const Type *item = parse_dtype(header, NULL);
+    require(header, ",");
+    Shape shape = parse_shape(header);
+    require(header, ")");
+    return array_of(header, item, &shape, false);
+}
+
+static const Type *parse_dtype(Header *header, uint64_t *padding) {
+    bool is_record = accept(header, "[");
+    if (!is_record && !accept(header, "("))
+        return parse_simple_dtype(header, padding);
+    if (++header->depth > MAX_TYPE_DEPTH)
+        refuse_header(header);
+    const Type *type = is_record ? parse_record(header) : parse_subarray(header);
+    header->depth--;
+    return type;
 }
 
 static size_t length_field_size(Blob start) {
@@ -153,8 +170,7 @@ static size_t length_field_size(Blob start) {
 
 size_t npy_header_size(Blob start, const Blame *blame) {
     if (memcmp(start.data, magic, MIN(start.size, MAGIC_SIZE)) != 0)
-        refuse(blame->span, "%s is not an npy file%s", blame->origin,
-               start.data[0] == 'P' ? "; save one array with numpy.save, not savez" : "");
+        refuse(blame->span, "%s is not an npy file", blame->origin);
     if (start.size < MAGIC_SIZE + 6)
         return 0;
     uint32_t length = 0;

@@ -95,7 +95,7 @@ static void decode_table(RecordReader *reader) {
     SourceText piece =
         *source_text_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
     piece.lines_before = reader->lines_before;
-    table_read(reader->table, &piece);
+    size -= table_read(reader->table, &piece, reader->ended);
     if (reader->ended && table_scalars(reader->table) % reader->open.type->element->scalars)
         refuse_part(reader, "an element");
     if (!table_has_rows(reader->table) && !reader->ended)

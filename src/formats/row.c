@@ -36,9 +36,9 @@ static const char *field_end(const Row *row, const char *from) {
 }
 
 static Field trimmed(const char *from, const char *to, bool quoted) {
-    while (from < to && is_blank(*from))
+    while (from < to && is_space(*from))
         from++;
-    while (from < to && is_blank(to[-1]))
+    while (from < to && is_space(to[-1]))
         to--;
     return (Field){from, (size_t)(to - from), quoted};
 }
@@ -49,6 +49,37 @@ static const char *closing_quote(const char *open, const char *end) {
     while (close && close + 1 < end && close[1] == '"')
         close = memchr(close + 2, '"', (size_t)(end - close - 2));
     return close;
+}
+
+static bool starts_field(const char *quote, const char *row_start, const char *delimiters) {
+    while (quote > row_start && quote[-1] == ' ')
+        quote--;
+    return quote == row_start || strchr(delimiters, quote[-1]);
+}
+
+static bool ends_field(const char *after, const char *end, const char *delimiters) {
+    while (after < end && *after == ' ')
+        after++;
+    return after == end || is_space(*after) || strchr(delimiters, *after);
+}
+
+const char *row_take_quoted_lines(Row *row, const char **at, const char *end, const char *delimiters) {
+    for (const char *quote = row->at;
+         quote < row->end && (quote = memchr(quote, '"', (size_t)(row->end - quote))); quote++) {
+        if (!starts_field(quote, row->at, delimiters))
+            continue;
+        const char *close = closing_quote(quote, end);
+        if (!close || (close >= row->end && !ends_field(close + 1, end, delimiters))) {
+            *at = close ? close : end;
+            return quote;
+        }
+        if (close >= row->end) {
+            *at = close;
+            row->end = row_take(at, end).end;
+        }
+        quote = close;
+    }
+    return NULL;
 }
 
 bool row_next(Row *row, Field *field) {
@@ -106,8 +137,7 @@ static bool starts_with_full_width_digit(Field field) {
     return false;
 }
 
-// What stands where a value should, and must be reported if it is no number.
-static bool is_value(Field field) {
+bool field_is_value(Field field) {
     static const char *const stand_ins[] = {"true", "false", "na", "n/a", "null", "none", "nil", "?", NULL};
     Number ignored;
     size_t start = 0;
@@ -125,7 +155,7 @@ bool row_is_heading(Row row) {
     size_t words = 0;
     size_t values = 0;
     for (Field field; row_next(&row, &field);) {
-        if (!is_value(field))
+        if (!field_is_value(field))
             words += field.size != 0;
         else if (words == 0 || row.delimiter != LOOSE)
             return false;

@@ -17,6 +17,8 @@ Source source_of_file(Arena *arena, Location location, Blob content, const char 
     if (content.size == 0)
         refuse(source.span, "%s is empty, so it has no values for \"%s\"", source.label, resource);
     source.format = location.format ? location.format : format_recognise(content);
+    if (source.format != &format_raw)
+        refuse_other_format(source.format, content, &blame);
     source.kind = source.format->kind;
     if (source.format->open)
         source.format->open(arena, &source, &blame);
@@ -48,14 +50,16 @@ static uint64_t measure_raw(const Source *source, const Layout *layout) {
 }
 
 static uint64_t measure_table(Arena *arena, Source *source, const Layout *layout, bool sized) {
+    layout = layout_scalar_by_scalar(arena, layout);
     Text *bytes = text_new(arena);
     Blame blame = blame_of(source, layout);
     TableReader *reader = table_open(arena, source->format, layout, sized, bytes);
-    table_read(reader, source_text_of(arena, source->label, source->blob.data, source->blob.size));
+    table_read(reader, source_text_of(arena, source->label, source->blob.data, source->blob.size), true);
     if (table_scalars(reader) == 0)
-        refuse(source->span,
-               "%s has no numbers for \"%s\"; if it holds plain bytes, put raw: before its name",
-               source->label, layout->name);
+        refuse(source->span, "%s has no numbers for \"%s\"%s", source->label, layout->name,
+               source->format == &format_text  ? "; if it holds plain bytes, put raw: before its name"
+               : source->format == &format_tsv ? " in columns between tabs"
+                                               : "");
     uint64_t count = count_of_scalars(layout, table_scalars(reader), &blame);
     source->stored = type_tail(layout->type) ? type_with_count(arena, layout->type, count) : layout->type;
     source->blob = (Blob){.data = (const uint8_t *)bytes->data, .size = type_extent(source->stored)};
@@ -126,7 +130,8 @@ void source_check_shape(Arena *arena, const Source *source, const Layout *layout
 }
 
 const Blob *source_bytes(const Source *source, const Layout *layout) {
-    bool unchanged = source->kind == SOURCE_RAW || source->kind == SOURCE_TABLE;
+    bool unchanged =
+        source->kind == SOURCE_RAW || (source->kind == SOURCE_TABLE && !layout->type->leaf.shared_exponent);
     // An npy file's padding may hold anything, and a buffer's must be zero.
     if (source->kind == SOURCE_TENSOR)
         unchanged = type_same_layout(source->stored, layout->type) && type_is_gapless(layout->type);
@@ -156,6 +161,14 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
                   uint8_t *bytes, uint8_t *given) {
     Receiver receiver = {scratch, layout, scope, bytes, given};
     Blame blame = blame_of(source, layout);
+    const Layout *wide = layout_scalar_by_scalar(scratch, layout);
+    if (wide != layout &&
+        (source->kind == SOURCE_DATA || source->kind == SOURCE_FILL || source->kind == SOURCE_TABLE)) {
+        uint8_t *doubles = arena_alloc(scratch, wide->bytes);
+        source_store(scratch, source, wide, scope, doubles, given);
+        values_convert(layout->type, bytes, wide->type, doubles, &blame);
+        return;
+    }
     if (source->kind == SOURCE_DATA)
         data_store(&receiver, source->json);
     else if (source->kind == SOURCE_FILL)

@@ -72,11 +72,36 @@ bool header_spans_columns(Header header) {
     return header.row.at && !row_is_comment(header.row) && row_count_fields(header.row) == header.columns;
 }
 
+ColumnOrder header_complete_order(Arena *arena, Header header, const Layout *layout, const Type *element,
+                                  bool exactly) {
+    Matcher matcher = {arena, header, layout, element, {0}};
+    const char *first = wanted_name(&matcher, 0);
+    // An element may have millions of scalars, whose names are not made for nothing.
+    if (row_count_fields(header.row) < element->scalars ||
+        (exactly &&
+         (!*first || !memmem(header.row.at, (size_t)(header.row.end - header.row.at), first, strlen(first)))))
+        return (ColumnOrder){0};
+    index_names(&matcher);
+    ColumnOrder order = {0};
+    bool *taken = NEW_ARRAY(arena, bool, element->scalars);
+    for (Field field; row_next(&header.row, &field);) {
+        uint64_t scalar = *APPEND(arena, order) = scalar_named(&matcher, field);
+        if (scalar != UNUSED_COLUMN)
+            taken[scalar] = true;
+    }
+    return memchr(taken, false, element->scalars) ? (ColumnOrder){0} : order;
+}
+
+// "#" and "#id" are names of a first column, where "# a remark" is not.
+static bool is_remark(Row row) {
+    Field first;
+    return row_is_comment(row) && row_next(&row, &first) && memchr(first.text, ' ', first.size);
+}
+
 // Other columns are passed over only where a real header has named all that are needed. A title may
 // happen to hold their names, and a shape takes every column.
 static bool may_have_strangers(const Matcher *matcher) {
-    return matcher->header.is_csv && !row_is_comment(matcher->header.row) &&
-           !layout_is_shaped(matcher->layout);
+    return matcher->header.is_csv && !is_remark(matcher->header.row) && !layout_is_shaped(matcher->layout);
 }
 
 // A heading that names any member of a struct must name them all. One that names none is a title, unless it

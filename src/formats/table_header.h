@@ -18,4 +18,7 @@ typedef struct {
 typedef LIST(uint64_t) ColumnOrder;
 
 bool header_spans_columns(Header header);
+// The order, if the row names every scalar of the element; else an empty one. It refuses nothing.
+ColumnOrder header_complete_order(Arena *arena, Header header, const Layout *layout, const Type *element,
+                                  bool exactly);
 ColumnOrder header_order(Arena *arena, Header header, const Layout *layout, const Type *element);

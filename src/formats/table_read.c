@@ -21,8 +21,12 @@ struct TableReader {
     uint64_t scalars, room; // read so far, and how many `bytes` has place for
 
     const SourceText *piece;
-    Row heading;  // the last row of words before the numbers
-    Row doubtful; // since then, a row that must not be the last before the numbers
+    Row heading;          // the last row of words before the numbers
+    Row doubtful;         // since then, a row that must not be the last before the numbers
+    ColumnOrder promised; // by that heading, if it names all columns that are needed, in another order or
+                          // among others
+    const char *open_row; // a row whose quoted field goes on in the next piece
+    bool is_last_piece;
     bool started, has_header;
     uint64_t columns, row_count;
     ColumnOrder order;
@@ -95,17 +99,28 @@ static bool is_word(Field field, const char *word) {
 
 static bool is_binary(Field field) {
     for (size_t index = 0; index < field.size; index++)
-        if ((uint8_t)field.text[index] < ' ' && field.text[index] != '\t')
+        if ((uint8_t)field.text[index] < ' ' && !is_space(field.text[index]))
             return true;
     return false;
 }
 
 static _Noreturn void refuse_binary(const TableReader *reader) {
+    refuse_other_format(&format_text,
+                        (Blob){.data = (const uint8_t *)reader->piece->text, .size = reader->piece->size},
+                        &(Blame){.origin = reader->piece->name});
     refuse(NOWHERE, "%s is not UTF-8 text; if it holds plain bytes, put raw: before its name, as in raw:-",
            reader->piece->name);
 }
 
+// Word processors and web pages set a minus as U+2212.
 static Number parse_field(TableReader *reader, Field field, Scalar target) {
+    static const char minus[] = "\xE2\x88\x92";
+    size_t sign = strlen(minus);
+    if (field.size > sign && memcmp(field.text, minus, sign) == 0 && is_digit(field.text[sign])) {
+        Number magnitude = parse_field(reader, (Field){field.text + sign, field.size - sign, false}, target);
+        return number_is_real(magnitude) ? number_real(-real_of(magnitude))
+                                         : number_integer(-integer_of(magnitude));
+    }
     Number value;
     const char *problem = number_parse(field.text, field.size, target, &value);
     const char *comma = problem && field.size < LONGEST_DECIMAL ? memchr(field.text, ',', field.size) : NULL;
@@ -121,6 +136,8 @@ static Number parse_field(TableReader *reader, Field field, Scalar target) {
         return value;
     if (is_word(field, "true") || is_word(field, "false"))
         return number_integer(is_word(field, "true"));
+    if (is_binary(field) && (reader->row_count || reader->heading.at))
+        refuse(span_in(reader->piece, field.text), "there is a control character in this value");
     if (is_binary(field))
         refuse_binary(reader);
     if (field.size == 0)
@@ -223,13 +240,60 @@ static void read_row(TableReader *reader, Row row) {
     end_row(reader, count);
 }
 
+static const ColumnOrder *order_so_far(const TableReader *reader) {
+    return reader->columns ? &reader->order : &reader->promised;
+}
+
+// Where the first column is not needed, it may hold such text as #ff0000.
+static bool is_surely_comment(const TableReader *reader, Row row) {
+    return row_is_comment(row) &&
+           (!order_so_far(reader)->count || order_so_far(reader)->items[0] != UNUSED_COLUMN);
+}
+
+static bool is_comment(const TableReader *reader, Row row) {
+    const ColumnOrder *order = order_so_far(reader);
+    if (!row_is_comment(row) || is_surely_comment(reader, row))
+        return row_is_comment(row);
+    row.delimiter = (char)(reader->started ? reader->delimiter : reader->heading.delimiter);
+    bool is_remark = row.at + 1 < row.end && is_space(row.at[1]);
+    const char *piece_end = reader->piece->text + reader->piece->size;
+    bool has_columns = row_count_fields(row) > 1 || (row.end < piece_end && *row.end == row.delimiter);
+    Field field;
+    for (uint64_t column = 0; column < order->count && row_next(&row, &field); column++)
+        if (order->items[column] != UNUSED_COLUMN && field_is_value(field))
+            return false;
+    return is_remark || !has_columns;
+}
+
+static bool is_plain_order(ColumnOrder order) {
+    for (uint64_t column = 0; column < order.count; column++)
+        if (order.items[column] != column)
+            return false;
+    return true;
+}
+
+// A row that names every column that is needed is a header, whatever its words look like. After one that
+// decides which column is which, any other row is values.
+static bool is_heading(TableReader *reader, Row row) {
+    bool is_words = row_is_heading(row);
+    Header header = {reader->piece, row, reader->is_csv, 0};
+    ColumnOrder order =
+        reader->is_csv ? header_complete_order(reader->arena, header, reader->layout, reader->row, !is_words)
+                       : (ColumnOrder){0};
+    if (!order.count)
+        return is_words && !reader->promised.count;
+    reader->promised = is_plain_order(order) || layout_is_shaped(reader->layout) ? (ColumnOrder){0} : order;
+    return true;
+}
+
 // Passes over what comes before the numbers, and settles the delimiter.
 static bool is_preamble(TableReader *reader, Row *row) {
-    if (is_binary((Field){row->at, (size_t)(row->end - row->at), false}))
+    if (!reader->promised.count && is_binary((Field){row->at, (size_t)(row->end - row->at), false}))
         refuse_binary(reader);
-    row->delimiter = row_delimiter(*row, reader->delimiter);
+    row->delimiter =
+        (char)(reader->promised.count ? reader->heading.delimiter : row_delimiter(*row, reader->delimiter));
     bool follows_heading = reader->heading.at && !row_is_comment(reader->heading);
-    if (row_is_comment(*row)) {
+    if (is_comment(reader, *row)) {
         reader->heading = follows_heading ? reader->heading : *row;
         return true;
     }
@@ -238,7 +302,7 @@ static bool is_preamble(TableReader *reader, Row *row) {
         reader->doubtful = *row;
         return true;
     }
-    if (row_is_heading(*row)) {
+    if (is_heading(reader, *row)) {
         reader->heading = *row;
         reader->doubtful = row_may_be_value(*row, follows_heading) ? *row : (Row){0};
         return true;
@@ -308,6 +372,18 @@ static const char *read_plain_row(TableReader *reader, const char *at, const cha
     return at + (at < end && *at == '\n');
 }
 
+// False if the row's end is still to come.
+static bool take_quoted_lines(TableReader *reader, Row *row, const char **at, const char *end) {
+    char delimiter[] = {reader->delimiter, '\0'};
+    const char *quote = row_take_quoted_lines(row, at, end, reader->started ? delimiter : ",;\t");
+    if (quote && (reader->is_last_piece || *at != end))
+        refuse(span_in(reader->piece, quote),
+               "this quote opens a field that %s; inside a field, a quote is written \"\"",
+               *at == end ? "is never closed" : "does not end at its closing quote");
+    reader->open_row = quote ? row->at : NULL;
+    return !quote;
+}
+
 static const char *read_line(TableReader *reader, const char *at, const char *end) {
     const char *next = reader->columns && !reader->paired && !reader->has_decimal_comma
                            ? read_plain_row(reader, at, end)
@@ -316,7 +392,11 @@ static const char *read_line(TableReader *reader, const char *at, const char *en
         return next;
     Row row = row_take(&at, end);
     row.delimiter = reader->delimiter;
-    if (row.at < row.end && (reader->started || !is_preamble(reader, &row)) && !row_is_comment(row))
+    if (row.at == row.end)
+        return at;
+    if (reader->is_csv && !is_surely_comment(reader, row) && !take_quoted_lines(reader, &row, &at, end))
+        return end;
+    if (reader->started ? !is_comment(reader, row) : !is_preamble(reader, &row))
         read_row(reader, row);
     return at;
 }
@@ -348,6 +428,7 @@ static Parts split(const TableReader *reader, Arena *scratch, const char *at, co
             end - at > PART_SIZE ? memchr(at + PART_SIZE, '\n', (size_t)(end - at - PART_SIZE)) : NULL;
         Part *part = APPEND(scratch, parts);
         *part = (Part){*reader, at, newline ? newline + 1 : end};
+        part->reader.is_last_piece = true;
         part->reader.arena = arena_new(scratch);
         part->reader.bytes = text_new(part->reader.arena);
         part->reader.rows = type_runtime_array(scratch, reader->row, type_tail(reader->rows)->stride);
@@ -396,8 +477,11 @@ static const char *read_in_parallel(TableReader *reader, const char *at, const c
     return at;
 }
 
-void table_read(TableReader *reader, const SourceText *piece) {
+size_t table_read(TableReader *reader, const SourceText *piece, bool is_last) {
     reader->piece = piece;
+    reader->is_last_piece = is_last;
+    reader->open_row = NULL;
+    reader->promised = reader->started ? reader->promised : (ColumnOrder){0};
     // A stream gives the lines before the numbers again, until the numbers have come.
     reader->heading = reader->doubtful = (Row){0};
     const char *at = piece->text;
@@ -410,6 +494,7 @@ void table_read(TableReader *reader, const SourceText *piece) {
         at = read_line(reader, at, end);
     check_ambiguities(reader);
     reader->grouped = NULL;
+    return reader->open_row ? (size_t)(end - reader->open_row) : 0;
 }
 
 uint64_t table_scalars(const TableReader *reader) {

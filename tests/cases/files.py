@@ -109,7 +109,7 @@ def test_npy_that_cannot_be_right(lab):
         (whole[:-1], "cut short"),
         (whole + whole, "more than one"),
         (whole[:40], "inside"),
-        (b"PK\3\4", "savez"),
+        (b"PK\3\4", "zip archive"),
     ):
         refused(lab, "x.npy", content, cause)
 
