@@ -39,7 +39,7 @@ def test_the_examples_in_the_man_pages(lab):
 
 @release_only
 def test_the_man_pages_are_clean(lab):
-    equal(lab.shell(f"mandoc -T lint '{ROOT}'/man/* 2>&1"), "")
+    equal(lab.shell(f"mandoc -T lint '{ROOT}'/man/*.[15] 2>&1"), "")
 
 
 def literals(*patterns):

@@ -1,6 +1,7 @@
 #include "../../src/suite/pool.h"
 #include "unit.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -31,6 +32,7 @@ static Reply ask(Pool *pool, const char *request) {
 // If the worker jumped into this test's own attempt, it would print a line of FAIL and run the other tests.
 TEST(a_failure_outside_any_request_ends_only_its_worker) {
     fflush(stdout);
+    signal(SIGPIPE, SIG_IGN);
     Pool *pool = pool_new(arena, &(GpuOptions){.backend = &vulkan_backend}, 1, serve, NULL);
     const char *first = arena_strdup(arena, ask(pool, "late").printed);
     Reply reply = ask(pool, "");
