@@ -1,4 +1,5 @@
 // Loading and storing plain scalars, inline so that a loop over one kind compiles to a tight one.
+// They keep no state, so any thread may call them.
 #pragma once
 
 #include "vkrun/type.h"

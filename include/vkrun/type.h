@@ -1,5 +1,6 @@
 // Numbers, and the type tree that says where each scalar of a value lies in memory.
 // Scalars are counted in the order in which a job writes them, whatever their order in memory.
+// A type does not change once it is built, so threads may share it.
 #pragma once
 
 #include "vkrun/failure.h"

@@ -16,7 +16,7 @@ void picture_check_size(uint64_t width, uint64_t height, const Blame *blame) {
                blame->origin, width, height, PICTURE_MAX_SIDE, PICTURE_MAX_PIXELS);
 }
 
-// A picture's extension is often wrong and its signature never, but TGA has none.
+// Pictures often have the wrong extension, so a signature counts first. TGA has none.
 void picture_open(Arena *arena, Source *source, const Blame *blame) {
     const FileFormat *recognised = format_recognise(source->blob);
     source->format = recognised->decode ? recognised : source->format;

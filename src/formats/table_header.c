@@ -105,7 +105,7 @@ static bool may_have_strangers(const Matcher *matcher) {
 }
 
 // A heading that names any member of a struct must name them all. One that names none is a title, unless it
-// has a word for every column: then the order of the members is anybody's guess.
+// has a word for every column: then it is a header that does not tell the order of the members.
 ColumnOrder header_order(Arena *arena, Header header, const Layout *layout, const Type *element) {
     if (!header.row.at)
         return (ColumnOrder){0};

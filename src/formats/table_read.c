@@ -438,7 +438,7 @@ static Parts split(const TableReader *reader, Arena *scratch, const char *at, co
     return parts;
 }
 
-// False if the part does not start where it assumed, or holds something that only the rest makes wrong.
+// False if the part started inside an element, or if it and the rows before it disagree on the decimal mark.
 static bool join(TableReader *reader, const TableReader *part) {
     uint64_t each = reader->row->scalars;
     uint64_t before = reader->scalars - reader->leading;
@@ -459,7 +459,7 @@ static bool join(TableReader *reader, const TableReader *part) {
 }
 
 // Gives where to go on. At the first part that fails or does not fit, the rest is left to be read in
-// order, which finds the same mistake again and names its place rightly.
+// order, which finds any mistake again, with the right index for its message.
 static const char *read_in_parallel(TableReader *reader, const char *at, const char *end) {
     Arena *scratch = arena_new(reader->arena);
     for (bool fits = true; fits && end - at > PART_SIZE; arena_reset(scratch)) {
