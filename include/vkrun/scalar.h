@@ -17,7 +17,7 @@ ALWAYS_INLINE uint64_t low_bits(unsigned count) {
 }
 
 ALWAYS_INLINE unsigned scalar_size(Scalar scalar) {
-    static const uint8_t sizes[] = {1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 4, 8, sizeof(long double)};
+    static const uint8_t sizes[] = {1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 4, 8, sizeof(long double), 2, 1, 1};
     return sizes[scalar];
 }
 
@@ -50,6 +50,11 @@ ALWAYS_INLINE bool small_float_code(uint64_t magnitude, unsigned mantissa, uint6
     *code = (magnitude + low_bits(dropped - 1) + ((magnitude >> dropped) & 1)) >> dropped;
     return *code < infinity;
 }
+
+// The bit patterns of SCALAR_BF16, SCALAR_E4M3 and SCALAR_E5M2. Rounding is to nearest, ties to even; false
+// if the value is too large.
+Number short_float_value(Scalar scalar, uint64_t code);
+bool short_float_code(Scalar scalar, Number value, uint64_t *code);
 
 // The processor's conversions would quieten a signalling NaN, and floats do get used to carry bits.
 ALWAYS_INLINE Number widen_float(uint32_t bits) {
@@ -101,6 +106,9 @@ ALWAYS_INLINE Number scalar_load(Scalar scalar, const uint8_t *place) {
         return (Number){small_float_magnitude(code & 0x7FFF, HALF_MANTISSA) | code >> 15 << 63, NUMBER_REAL};
     case SCALAR_F32: return widen_float((uint32_t)code);
     case SCALAR_F64: return (Number){code, NUMBER_REAL};
+    case SCALAR_BF16: return widen_float((uint32_t)code << 16);
+    case SCALAR_E4M3:
+    case SCALAR_E5M2: return short_float_value(scalar, code);
     default: return integer_of_code(code, 8 * scalar_size(scalar), scalar_is_signed(scalar));
     }
 }
@@ -116,6 +124,8 @@ ALWAYS_INLINE bool scalar_store(Scalar scalar, Number number, uint8_t *place) {
         fits = narrow_to_float(number, &code);
     } else if (scalar == SCALAR_F64) {
         code = number_real(real_of(number)).bits;
+    } else if (scalar_is_float(scalar)) {
+        fits = short_float_code(scalar, number, &code);
     } else {
         fits = code_of_integer(number, scalar == SCALAR_BOOL ? 1 : 8 * scalar_size(scalar),
                                scalar_is_signed(scalar), &code);
@@ -142,5 +152,8 @@ ALWAYS_INLINE bool leaf_is_plain(Leaf leaf) {
     case SCALAR_F16: ACTION(SCALAR_F16); break;                                                              \
     case SCALAR_F32: ACTION(SCALAR_F32); break;                                                              \
     case SCALAR_F64: ACTION(SCALAR_F64); break;                                                              \
+    case SCALAR_BF16: ACTION(SCALAR_BF16); break;                                                            \
+    case SCALAR_E4M3: ACTION(SCALAR_E4M3); break;                                                            \
+    case SCALAR_E5M2: ACTION(SCALAR_E5M2); break;                                                            \
     default: ACTION(SCALAR_U64); break;                                                                      \
     }

@@ -67,6 +67,9 @@ typedef enum {
     SCALAR_F32,
     SCALAR_F64,
     SCALAR_LONG_DOUBLE, // only npy files hold it
+    SCALAR_BF16,
+    SCALAR_E4M3, // of 8 bits, with no infinity and one NaN of each sign
+    SCALAR_E5M2,
 } Scalar;
 
 static inline bool scalar_is_float(Scalar scalar) {
@@ -75,6 +78,11 @@ static inline bool scalar_is_float(Scalar scalar) {
 
 static inline bool scalar_is_signed(Scalar scalar) {
     return scalar <= SCALAR_I64;
+}
+
+// The floats that NumPy does not have.
+static inline bool scalar_is_opaque_to_numpy(Scalar scalar) {
+    return scalar >= SCALAR_BF16;
 }
 
 // `kind` is NumPy's letter: i, u or f. False if there is no such scalar.
@@ -98,6 +106,7 @@ typedef struct {
     uint8_t shift, bits;  // if `bits` is set, a field of a packed texel; as a float, it has no sign
     bool shared_exponent; // of E5B9G9R9
     bool normalized;      // the largest integer stands for 1.0
+    bool opaque;          // in an npy file, bytes that take the type of their receiver
     bool swapped;         // big-endian
 } Leaf;
 

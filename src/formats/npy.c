@@ -88,12 +88,17 @@ static const Type *parse_simple_dtype(Header *header, uint64_t *padding) {
         return NULL;
     }
     bool is_complex = *code == 'c';
-    Scalar scalar = SCALAR_U8;
-    if (!(*code == 'b' && size == 1) &&
-        !scalar_of((char)(is_complex ? 'f' : *code), is_complex ? size / 2 : size, &scalar))
+    // ml_dtypes saves float8_e5m2 as f1, and its other types as opaque bytes.
+    bool is_opaque = *code == 'V' && (size == 1 || size == 2);
+    Scalar scalar = is_opaque && size == 2 ? SCALAR_U16 : SCALAR_U8;
+    if (*code == 'f' && size == 1)
+        scalar = SCALAR_E5M2;
+    else if (!(*code == 'b' && size == 1) && !is_opaque &&
+             !scalar_of((char)(is_complex ? 'f' : *code), is_complex ? size / 2 : size, &scalar))
         refuse(header->blame->span, "%s has the dtype %.20s, which is not numbers", header->blame->origin,
                dtype);
     Leaf leaf = leaf_of(scalar);
+    leaf.opaque = is_opaque;
     leaf.swapped = *dtype == '>' && leaf.size > 1;
     const Type *type = type_scalar(header->arena, leaf);
     return is_complex ? type_list(header->arena, ROLE_VECTOR, type, 2, leaf.size) : type;
@@ -275,10 +280,26 @@ static void check_axes(Arena *arena, const Type *source, const Type *wanted, con
                blame->origin, shape_text(arena, &shape), type_text(arena, wanted), each);
 }
 
+// Opaque items are the receiver's own floats, or their bits.
+static const Type *match_opaque(Arena *arena, const Type *source, const Type *wanted, const Blame *blame) {
+    if (source->role != ROLE_SCALAR)
+        return type_list(arena, source->role, match_opaque(arena, source->element, wanted, blame),
+                         source->count, source->stride);
+    Leaf leaf = wanted->leaf;
+    if (wanted->has_struct || leaf.size != source->leaf.size ||
+        (!scalar_is_opaque_to_numpy(leaf.scalar) && leaf.scalar != source->leaf.scalar))
+        refuse(blame->span,
+               "%s holds opaque items of %d bits, which %s does not take; give \"%s\" the \"type\" %s",
+               blame->origin, 8 * source->leaf.size, type_text(arena, wanted), blame->name,
+               source->leaf.size == 2 ? "bfloat16" : "float8_e4m3 or float8_e5m2");
+    leaf.swapped = source->leaf.swapped;
+    return type_scalar(arena, leaf);
+}
+
 static const Type *match(Arena *arena, const Type *source, const Type *wanted, const Blame *blame) {
     if (!source->has_struct) {
         check_axes(arena, source, wanted, blame);
-        return source;
+        return source->leaf.opaque ? match_opaque(arena, source, wanted, blame) : source;
     }
     if (source->role == ROLE_ARRAY)
         return type_list(arena, ROLE_ARRAY, match(arena, source->element, wanted, blame), source->count,
@@ -300,8 +321,9 @@ static void describe(Arena *arena, Text *text, const Type *item) {
     if (item->role == ROLE_SCALAR) {
         Scalar scalar = item->leaf.scalar;
         char whole_kind = scalar_is_signed(scalar) ? 'i' : 'u';
-        text_printf(text, "'%c%c%u'", item->size == 1 ? '|' : '<', scalar_is_float(scalar) ? 'f' : whole_kind,
-                    item->leaf.size);
+        char float_kind = scalar_is_opaque_to_numpy(scalar) ? 'V' : 'f';
+        text_printf(text, "'%c%c%u'", item->size == 1 ? '|' : '<',
+                    scalar_is_float(scalar) ? float_kind : whole_kind, item->leaf.size);
         return;
     }
     text_char(text, '[');

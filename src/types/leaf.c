@@ -17,9 +17,10 @@ bool scalar_of(char kind, uint64_t size, Scalar *scalar) {
 }
 
 const char *scalar_name(Scalar scalar) {
-    static const char *const names[] = {"int8_t",    "int16_t", "int",      "int64_t",    "uint8_t",
-                                        "uint16_t",  "uint",    "uint64_t", "bool",       "address",
-                                        "float16_t", "float",   "double",   "long double"};
+    static const char *const names[] = {"int8_t",      "int16_t",    "int",      "int64_t",     "uint8_t",
+                                        "uint16_t",    "uint",       "uint64_t", "bool",        "address",
+                                        "float16_t",   "float",      "double",   "long double", "bfloat16",
+                                        "float8_e4m3", "float8_e5m2"};
     return names[scalar];
 }
 

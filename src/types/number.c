@@ -68,7 +68,7 @@ static long double parse_wide(const char *text, size_t size, int rounding) {
     return value;
 }
 
-// Digits just beside the midpoint of two half floats may give a double that is exactly on it.
+// Digits just beside the midpoint of two floats of 16 or 8 bits may give a double that is exactly on it.
 static double move_off_midpoint(const char *text, size_t size, double value) {
     if (number_real(value).bits & low_bits(DOUBLE_MANTISSA - HALF_MANTISSA - 1))
         return value;
@@ -92,7 +92,8 @@ static const char *parse_real(const char *text, size_t size, Scalar target, Numb
         if (isinf(value))
             return "is too large for any type";
     }
-    *magnitude = number_real(target == SCALAR_F16 ? move_off_midpoint(text, size, value) : value);
+    *magnitude = number_real(
+        scalar_is_float(target) && scalar_size(target) <= 2 ? move_off_midpoint(text, size, value) : value);
     if (!scalar_is_float(target) && value >= 0x1p53 && value <= 0x1p64) {
         long double wide = parse_wide(text, size, FE_TONEAREST);
         if (wide != floorl(wide))
@@ -152,18 +153,23 @@ static size_t format_integer(Integer value, char *text) {
     return size;
 }
 
-// No library prints half floats: this finds the float with the fewest digits that rounds to the same half.
-static float shortest_half(double value) {
+// No library prints floats of 16 bits: this finds the float with the fewest digits that rounds to the same
+// one.
+static float shortest_half(Scalar scalar, double value) {
     uint16_t code = 0;
     uint16_t again = 0;
-    scalar_store(SCALAR_F16, number_real(value), (uint8_t *)&code);
+    scalar_store(scalar, number_real(value), (uint8_t *)&code);
     double scale = 1;
-    for (int decimals = 0; decimals < 14; decimals++, scale *= 10) {
+    while (fabs(value) * scale < 0.1)
+        scale *= 10;
+    while (fabs(value) * scale >= 10 && fabs(value) >= 0x1p24)
+        scale /= 10;
+    for (int decimals = 0; decimals < 7; decimals++, scale *= 10) {
         double nearest = rint(value * scale);
         // Beside a power of two the gap is wider on one side, so the second nearest may be the one that fits.
         double candidates[] = {nearest, nearest + (nearest < value * scale ? 1 : -1)};
         for (size_t index = 0; index < COUNT_OF(candidates); index++)
-            if (scalar_store(SCALAR_F16, number_real(candidates[index] / scale), (uint8_t *)&again) &&
+            if (scalar_store(scalar, number_real(candidates[index] / scale), (uint8_t *)&again) &&
                 again == code)
                 return (float)(candidates[index] / scale);
     }
@@ -183,13 +189,15 @@ size_t number_format(Number number, Scalar scalar, char *text) {
     // JSON readers take -0 for the integer 0.
     if (value == 0 && signbit(value))
         return copy_word("-0.0", text);
-    bool narrow = scalar == SCALAR_F32 || scalar == SCALAR_F16;
+    bool narrow = scalar_is_float(scalar) && scalar_size(scalar) <= sizeof(float);
     // Whole numbers stay whole, where the shortest form would be 1e+05.
     if (fabs(value) < (narrow ? 0x1p24 : 0x1p53) && (double)(int64_t)value == value)
         return format_integer((int64_t)value, text);
     if (!narrow)
         return chars_from_double(value, text, NUMBER_TEXT_SIZE - 1);
-    return chars_from_float(scalar == SCALAR_F16 && isfinite(value) ? shortest_half(value) : (float)value,
+    // A float of 8 bits gets the digits of a float32: in the fewest, 1.25 would be shown as 1.2.
+    return chars_from_float(scalar_size(scalar) == 2 && isfinite(value) ? shortest_half(scalar, value)
+                                                                        : (float)value,
                             text, NUMBER_TEXT_SIZE - 1);
 }
 

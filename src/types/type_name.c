@@ -10,12 +10,21 @@ typedef struct {
 } Spelling;
 
 static const Spelling spellings[] = {
-    {SCALAR_F32, "float32", "", "f32"},    {SCALAR_F64, "float64", "d", "f64"},
-    {SCALAR_F16, "float16", "f16", "f16"}, {SCALAR_I32, "int32", "i", "i32"},
-    {SCALAR_U32, "uint32", "u", "u32"},    {SCALAR_I8, "int8", "i8", "i8"},
-    {SCALAR_U8, "uint8", "u8", "u8"},      {SCALAR_I16, "int16", "i16", "i16"},
-    {SCALAR_U16, "uint16", "u16", "u16"},  {SCALAR_I64, "int64", "i64", "i64"},
-    {SCALAR_U64, "uint64", "u64", "u64"},  {SCALAR_BOOL, "bool", "b", "b"},
+    {SCALAR_F32, "float32", "", "f32"},
+    {SCALAR_F64, "float64", "d", "f64"},
+    {SCALAR_F16, "float16", "f16", "f16"},
+    {SCALAR_I32, "int32", "i", "i32"},
+    {SCALAR_U32, "uint32", "u", "u32"},
+    {SCALAR_I8, "int8", "i8", "i8"},
+    {SCALAR_U8, "uint8", "u8", "u8"},
+    {SCALAR_I16, "int16", "i16", "i16"},
+    {SCALAR_U16, "uint16", "u16", "u16"},
+    {SCALAR_I64, "int64", "i64", "i64"},
+    {SCALAR_U64, "uint64", "u64", "u64"},
+    {SCALAR_BOOL, "bool", "b", "b"},
+    {SCALAR_BF16, "bfloat16", "bf16", "bf16"},
+    {SCALAR_E4M3, "floate4m3", "fe4m3", "fe4m3"},
+    {SCALAR_E5M2, "floate5m2", "fe5m2", "fe5m2"},
 };
 
 static uint64_t side(char digit) {
