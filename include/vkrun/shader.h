@@ -81,6 +81,7 @@ typedef struct {
     ImageShape shape;
     uint32_t spirv_format;
     char texel_kind; // i, u or f
+    bool reads_without_format, writes_without_format;
 } Binding;
 
 static inline bool binding_shares_slot(const Binding *a, const Binding *b) {
@@ -116,15 +117,16 @@ typedef struct {
     LIST(uint32_t) capabilities;
     Strings spirv_extensions;
     Strings features; // and true-or-false properties, beyond what the capabilities tell
-    bool reads_group_count, has_loops, prints, follows_addresses, has_variable_pointers;
-    bool reads_without_format, writes_without_format;
+    bool has_loops, prints, follows_addresses, has_variable_pointers;
+    bool reads_without_format, writes_without_format, reads_group_count;
     const struct Spirv *spirv;
 } Module;
 
-// Keeps the compiler, and the modules that were loaded lately.
+// Keeps the compiler, the modules that were loaded lately, and the files that the current job has read.
+// It belongs to one thread at a time; threads may share a Module.
 typedef struct Shaders Shaders;
 Shaders *shaders_new(Arena *arena);
-// Call between jobs: may end the life of every Module.
+// Call between jobs: files are read anew after it, and it may end the life of every Module.
 void shaders_trim(Shaders *shaders);
 const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest *request);
 // Tells requests apart. `content` stands for the text of the shader.

@@ -76,6 +76,8 @@ static inline Instruction spirv_definition(const Spirv *spirv, uint32_t id) {
 }
 // The type that a variable or other pointer points to.
 uint32_t spirv_pointee(const Spirv *spirv, uint32_t pointer);
+// Follows access chains and copies back to the variable, parameter or other value that they start from.
+uint32_t spirv_origin(const Spirv *spirv, uint32_t id);
 // False for a type that is not a scalar.
 bool spirv_scalar(const Spirv *spirv, uint32_t type, Scalar *scalar);
 
@@ -95,3 +97,19 @@ uint32_t spirv_free_binding(Arena *arena, Blob code);
 enum { GUARD_TURNS, GUARD_STARTED, GUARD_FINISHED, GUARD_CUT, GUARD_WORDS };
 // Lanes are idle where the workgroup's width is no multiple of the subgroup size.
 Blob spirv_with_guard(Arena *arena, Blob code, const char *entry, uint32_t binding, bool has_idle_lanes);
+
+// For a dispatch that runs in pieces. The module adds offsets to these built-ins, and takes them from a
+// uniform buffer in set 0 that has four words for each.
+enum { SPLIT_WORKGROUP_ID, SPLIT_GLOBAL_ID, SPLIT_WORKGROUP_COUNT, SPLIT_OFFSETS };
+Blob spirv_with_offsets(Arena *arena, Blob code, const char *entry, uint32_t binding);
+
+// For the validation layer, to which it makes a difference.
+Blob spirv_with_line_for_each(Arena *arena, Blob code);
+
+// For what glslang made of HLSL. Refuses what cannot be corrected.
+Blob spirv_correct_hlsl(Arena *arena, Blob code, const Strings *byte_address_buffers, Span blame);
+
+// Each kind takes those before it along.
+typedef enum { DEBUG_NON_SEMANTIC, DEBUG_LINES, DEBUG_NAMES } DebugInfo;
+// The module need not be valid, but must have a whole header.
+Blob spirv_without_debug_info(Arena *arena, Blob code, DebugInfo dropped);

@@ -15,14 +15,11 @@ struct Compiler {
 };
 
 typedef struct {
-    Arena *arena;
-    const ShaderRequest *request;
-    Compiled *compiled;
-    shaderc_compiler_t shaderc;
+    Translation *translation;
     shaderc_compile_options_t options;
-    const SourceText *source;
-    Map included; // in this pass
-    size_t includes;
+    Includes includes;
+    bool has_failed; // inside a callback
+    Failure failure;
 } Compilation;
 
 static void release_compiler(void *compiler) {
@@ -36,63 +33,37 @@ Compiler *compiler_new(Arena *arena) {
     return compiler;
 }
 
-// A file that is not there matters to the cache too: if it appears, it hides one in a later folder.
-static bool try_include(Compilation *compilation, const char *path, Blob *content) {
-    bool exists = file_try_read(compilation->arena, path, SHADER_MAX_BYTES, content);
-    *APPEND(compilation->arena, compilation->compiled->dependencies) =
-        (Dependency){path, exists, exists ? hash_bytes(content->data, content->size) : (Hash){0}};
-    return exists;
+typedef struct {
+    Compilation *compilation;
+    const char *name, *from;
+    int type;
+    size_t depth;
+    shaderc_include_result *result;
+} Inclusion;
+
+// A result without a name holds a message.
+static void find_include(void *context) {
+    Inclusion *inclusion = context;
+    Arena *arena = inclusion->compilation->translation->arena;
+    const char *problem = NULL;
+    const SourceText *found = includes_find(
+        &inclusion->compilation->includes, arena_strdup(arena, inclusion->name),
+        inclusion->type == shaderc_include_type_relative, inclusion->from, inclusion->depth, &problem);
+    inclusion->result = NEW(arena, shaderc_include_result);
+    *inclusion->result =
+        found ? (shaderc_include_result){found->name, strlen(found->name), found->text, found->size, NULL}
+              : (shaderc_include_result){"", 0, problem, strlen(problem), NULL};
 }
 
-static const char *find_include(Compilation *compilation, const char *name, int type, const char *from,
-                                Blob *content) {
-    Arena *arena = compilation->arena;
-    const ShaderRequest *request = compilation->request;
-    const char *own_folder = same_string(from, INLINE_NAME) ? request->folder : path_folder(arena, from);
-    name = arena_strdup(arena, name);
-    if (type == shaderc_include_type_relative &&
-        try_include(compilation, path_join(arena, own_folder, name), content))
-        return path_join(arena, own_folder, name);
-    EACH (folder, request->include_dirs)
-        if (try_include(compilation, path_join(arena, *folder, name), content))
-            return path_join(arena, *folder, name);
-    bool found = type != shaderc_include_type_relative &&
-                 try_include(compilation, path_join(arena, own_folder, name), content);
-    return found ? path_join(arena, own_folder, name) : NULL;
-}
-
-// glslang knows no #pragma once.
-static bool is_spent(Compilation *compilation, const char *path, const SourceText *source) {
-    const char *pragma = memmem(source->text, source->size, "#pragma once", strlen("#pragma once"));
-    if (!pragma || (pragma > source->text && pragma[-1] != '\n'))
-        return false;
-    const char *identity = path_identity(compilation->arena, path);
-    bool seen = map_find(&compilation->included, identity) != NULL;
-    map_set(compilation->arena, &compilation->included, identity, compilation);
-    return seen;
-}
-
-// Runs inside C++, so it reports by its result: one without a name holds a message.
+// A failure must not jump through the compiler's C++ frames, so it is kept until the compiler has returned.
 static shaderc_include_result *include(void *context, const char *name, int type, const char *from,
                                        size_t depth) {
+    static shaderc_include_result failed = {"", 0, "", 0, NULL};
     Compilation *compilation = context;
-    Arena *arena = compilation->arena;
-    shaderc_include_result *result = NEW(arena, shaderc_include_result);
-    Blob content = {0};
-    bool too_many = depth > SHADER_MAX_INCLUDE_DEPTH || ++compilation->includes > SHADER_MAX_INCLUDES;
-    const char *path = too_many ? NULL : find_include(compilation, name, type, from, &content);
-    if (path) {
-        const SourceText *source = source_text_of(arena, path, content.data, content.size);
-        *result = (shaderc_include_result){path, strlen(path), source->text,
-                                           is_spent(compilation, path, source) ? 0 : source->size, NULL};
-        return result;
-    }
-    const char *cause =
-        too_many ? arena_printf(arena, "more than %d includes deep or %d in all; does a file include itself?",
-                                SHADER_MAX_INCLUDE_DEPTH, SHADER_MAX_INCLUDES)
-                 : "not found beside the including file, nor in \"include_dirs\" or -I";
-    *result = (shaderc_include_result){"", 0, cause, strlen(cause), NULL};
-    return result;
+    Inclusion inclusion = {compilation, name, from, type, depth, NULL};
+    compilation->has_failed =
+        compilation->has_failed || !attempt(find_include, &inclusion, &compilation->failure);
+    return compilation->has_failed ? &failed : inclusion.result;
 }
 
 static void keep_include(void *context, shaderc_include_result *result) {
@@ -108,46 +79,75 @@ static void release_result(void *result) {
     shaderc_result_release(result);
 }
 
-static void set_options(Compilation *compilation, Language language) {
-    const ShaderRequest *request = compilation->request;
-    shaderc_compile_options_t options = shaderc_compile_options_initialize();
-    arena_defer(compilation->arena, release_options, options);
-    compilation->options = options;
-    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it. From HLSL, glslang
-    // 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
-    uint32_t minor = MIN(request->vulkan_minor, language == LANGUAGE_HLSL ? 1U : 3U);
-    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan, 1U << 22 | minor << 12);
-    shaderc_compile_options_set_include_callbacks(options, include, keep_include, compilation);
-    EACH (define, request->defines)
-        shaderc_compile_options_add_macro_definition(options, define->name, strlen(define->name),
-                                                     define->value, strlen(define->value));
-    if (request->debug_info)
-        shaderc_compile_options_set_generate_debug_info(options);
-    if (language == LANGUAGE_HLSL) {
-        shaderc_compile_options_set_source_language(options, shaderc_source_language_hlsl);
-        shaderc_compile_options_set_auto_bind_uniforms(options, true);
-        shaderc_compile_options_set_hlsl_io_mapping(options, true);
-    }
+static void add_define(const Compilation *compilation, const Define *define) {
+    shaderc_compile_options_add_macro_definition(compilation->options, define->name, strlen(define->name),
+                                                 define->value, strlen(define->value));
 }
 
-static Blob run_compiler(Compilation *compilation) {
-    const ShaderRequest *request = compilation->request;
-    const SourceText *source = compilation->source;
-    compilation->included = (Map){0};
-    compilation->includes = 0;
-    compilation->compiled->dependencies.count = 0;
-    shaderc_compilation_result_t result = shaderc_compile_into_spv(
-        compilation->shaderc, source->text, source->size, shaderc_compute_shader, source->name,
-        request->entry ? request->entry : "main", compilation->options);
-    arena_defer(compilation->arena, release_result, result);
+static Compilation *begin_compilation(Translation *translation, uint32_t newest_minor) {
+    const ShaderRequest *request = translation->request;
+    if (!translation->compiler->shaderc) {
+        platform_prepare_heap(BUILTINS_SIZE);
+        translation->compiler->shaderc = shaderc_compiler_initialize();
+    }
+    Compilation *compilation = NEW(translation->arena, Compilation);
+    shaderc_compile_options_t options = shaderc_compile_options_initialize();
+    arena_defer(translation->arena, release_options, options);
+    compilation->translation = compilation->includes.translation = translation;
+    compilation->options = options;
+    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan,
+                                           1U << 22 | MIN(request->vulkan_minor, newest_minor) << 12);
+    shaderc_compile_options_set_include_callbacks(options, include, keep_include, compilation);
+    EACH (define, request->defines)
+        add_define(compilation, define);
+    if (request->debug_info)
+        shaderc_compile_options_set_generate_debug_info(options);
+    return compilation;
+}
+
+// `stage` is one of shaderc's functions that compile.
+static Blob run_compiler(Compilation *compilation, __typeof__(shaderc_compile_into_spv) *stage) {
+    const Translation *translation = compilation->translation;
+    const ShaderRequest *request = translation->request;
+    const SourceText *source = includes_begin(&compilation->includes);
+    const char *entry = request->entry ? request->entry : "main";
+    shaderc_compilation_result_t result =
+        stage(translation->compiler->shaderc, source->text, source->size, shaderc_compute_shader,
+              source->name, entry, compilation->options);
+    arena_defer(translation->arena, release_result, result);
+    if (compilation->has_failed)
+        fail_again(&compilation->failure);
     // glslang only warns of this, and makes an entry point that does nothing.
     if (strstr(shaderc_result_get_error_message(result), "Entry point not found"))
         refuse(request->span, "%s has no function \"%s\"; name its entry point with \"entry\"", source->name,
-               request->entry ? request->entry : "main");
+               entry);
     if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success)
-        refuse_compilation(compilation->arena, request, source, shaderc_result_get_error_message(result));
+        refuse_compilation(translation, shaderc_result_get_error_message(result));
     return (Blob){.data = (const uint8_t *)shaderc_result_get_bytes(result),
                   .size = shaderc_result_get_length(result)};
+}
+
+static void add_optimized(Compilation *compilation) {
+    if (!compilation->translation->request->optimize)
+        return;
+    shaderc_compile_options_set_optimization_level(compilation->options,
+                                                   shaderc_optimization_level_performance);
+    compilation->translation->compiled.optimized = run_compiler(compilation, shaderc_compile_into_spv);
+}
+
+void translate_glsl(Translation *translation) {
+    const ShaderRequest *request = translation->request;
+    const SourceText *source = translation->source;
+    if (!memmem(source->text, source->size, "version", strlen("version")))
+        refuse(request->path ? (Span){source, 0} : request->span,
+               "the shader must start with a line such as #version 450");
+    if (request->entry && !same_string(request->entry, "main"))
+        refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
+    // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it.
+    Compilation *compilation = begin_compilation(translation, 3);
+    translation->compiled.reflected = run_compiler(compilation, shaderc_compile_into_spv);
+    add_optimized(compilation);
+    validate_translation(translation);
 }
 
 static bool bindings_collide(Arena *arena, Blob code) {
@@ -173,31 +173,32 @@ static void separate_registers(shaderc_compile_options_t options) {
     shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_sampler, 3 * REGISTER_RANGE);
 }
 
-void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
-                    const SourceText *source, Compiled *compiled) {
-    if (language == LANGUAGE_GLSL && !memmem(source->text, source->size, "version", strlen("version")))
-        refuse(request->path ? (Span){source, 0} : request->span,
-               "the shader must start with a line such as #version 450");
-    if (language == LANGUAGE_GLSL && request->entry && !same_string(request->entry, "main"))
-        refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
-    if (!compiler->shaderc) {
-        platform_prepare_heap(BUILTINS_SIZE);
-        compiler->shaderc = shaderc_compiler_initialize();
+void translate_hlsl(Translation *translation) {
+    Arena *arena = translation->arena;
+    Compiled *compiled = &translation->compiled;
+    // From HLSL, glslang 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
+    Compilation *compilation = begin_compilation(translation, 1);
+    shaderc_compile_options_set_source_language(compilation->options, shaderc_source_language_hlsl);
+    shaderc_compile_options_set_auto_bind_uniforms(compilation->options, true);
+    shaderc_compile_options_set_hlsl_io_mapping(compilation->options, true);
+    // HLSL's min, max, clamp and saturate prefer a number to a NaN.
+    shaderc_compile_options_set_nan_clamp(compilation->options, true);
+    Blob text = run_compiler(compilation, shaderc_compile_into_preprocessed_text);
+    HlslCorrections corrections = hlsl_corrections(translation, arena_copy(arena, text.data, text.size));
+    EACH (macro, corrections.macros)
+        add_define(compilation, macro);
+    compiled->reflected = run_compiler(compilation, shaderc_compile_into_spv);
+    if (bindings_collide(arena, compiled->reflected)) {
+        separate_registers(compilation->options);
+        compiled->reflected = run_compiler(compilation, shaderc_compile_into_spv);
     }
-    Compilation compilation = {.arena = arena,
-                               .request = request,
-                               .compiled = compiled,
-                               .shaderc = compiler->shaderc,
-                               .source = source};
-    set_options(&compilation, language);
-    compiled->reflected = run_compiler(&compilation);
-    if (language == LANGUAGE_HLSL && bindings_collide(arena, compiled->reflected)) {
-        separate_registers(compilation.options);
-        compiled->reflected = run_compiler(&compilation);
-    }
-    if (request->optimize) {
-        shaderc_compile_options_set_optimization_level(compilation.options,
-                                                       shaderc_optimization_level_performance);
-        compiled->optimized = run_compiler(&compilation);
-    }
+    validate_translation(translation);
+    // The optimiser would fold what is still to be corrected, and strip the names that tell which buffers are
+    // which. So only a module that needs no correction is optimised beyond what HLSL always is.
+    Blob original = compiled->reflected;
+    compiled->reflected =
+        spirv_correct_hlsl(arena, original, &corrections.byte_address_buffers, translation->request->span);
+    if (compiled->reflected.size == original.size &&
+        memcmp(compiled->reflected.data, original.data, original.size) == 0)
+        add_optimized(compilation);
 }

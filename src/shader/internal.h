@@ -1,8 +1,111 @@
-// What the files of this folder share.
+// What the files of this folder share. All of it belongs to one thread at a time.
 #pragma once
 
 #include "vkrun/shader.h"
 #include "vkrun/spirv.h"
+
+// ---- Files
+
+// Shaders and includes as they were first read. A pipe can be read only once, and a job that is planned again
+// must not see a later edit.
+typedef struct {
+    Arena *arena;
+    Map by_path;
+} ShaderFiles;
+
+typedef struct {
+    const char *path;
+    int error; // why it could not be read, or 0
+    Blob bytes;
+    Hash content;
+} ShaderFile;
+const ShaderFile *shader_file(ShaderFiles *files, const char *path);
+// Whether a search for an include goes on past this file.
+bool shader_file_is_absent(const ShaderFile *file);
+// Why the file cannot serve, or null.
+const char *shader_file_problem(Arena *arena, const ShaderFile *file, bool must_be_text);
+
+// ---- Languages
+
+typedef struct {
+    const char *path;
+    bool exists;
+    Hash content;
+} Dependency;
+
+// What compiling gives, and the cache keeps.
+typedef struct {
+    Blob reflected; // never optimised, so that it has its names and bindings
+    Blob optimized; // empty unless asked for
+    bool scalar_layout;
+    LIST(Dependency) dependencies;
+} Compiled;
+
+// The name that inline source has in the compiler's messages.
+#define INLINE_NAME "<source>"
+typedef struct Compiler Compiler;
+Compiler *compiler_new(Arena *arena);
+
+// One shader on its way to SPIR-V.
+typedef struct {
+    Arena *arena;
+    const ShaderRequest *request;
+    const SourceText *source;
+    Compiler *compiler;
+    ShaderFiles *files;
+    Compiled compiled;
+} Translation;
+
+typedef struct {
+    const char *name;
+    const char *extension; // null for the language of every other file
+    bool is_text;
+    // Fills in `compiled` with valid code, or fails.
+    void (*translate)(Translation *translation);
+} Language;
+
+void translate_glsl(Translation *translation);
+void translate_hlsl(Translation *translation);
+void translate_assembly(Translation *translation);
+void translate_binary(Translation *translation);
+
+// Refuses invalid code, and notes whether it needs the scalar block layout.
+void validate_translation(Translation *translation);
+// Turns the compiler's messages into a failure that points into the file concerned.
+_Noreturn void refuse_compilation(const Translation *translation, const char *messages);
+const char *request_name(const ShaderRequest *request);
+uint32_t spirv_vulkan_minor(const uint32_t *code);
+
+// ---- Includes
+
+typedef struct {
+    Translation *translation;
+    Map dependencies, prepared; // by path
+    Map once;                   // by identity: the macro that stands for a file's #pragma once
+    Map seen;                   // the macros of those that this run of the compiler has met
+    const SourceText *behind_guard;
+    const struct Prepared *unreadable;
+    uint64_t count, bytes; // in this run
+} Includes;
+
+// Call before each run of the compiler. Gives the text to compile.
+const SourceText *includes_begin(Includes *includes);
+// The text of an include, or else null and a `problem`.
+const SourceText *includes_find(Includes *includes, const char *name, bool is_quoted, const char *from,
+                                size_t depth, const char **problem);
+
+// ---- HLSL
+
+// Where glslang's HLSL differs from Microsoft's documentation, as far as one shader is concerned.
+typedef struct {
+    LIST(Define) macros;
+    Strings byte_address_buffers;
+} HlslCorrections;
+HlslCorrections hlsl_corrections(const Translation *translation, const char *preprocessed);
+// The reason behind a compiler's message about one of those macros, or else the message.
+const char *hlsl_explain(Arena *arena, const char *message);
+
+// ---- Reflection
 
 // Evaluates constants under one specialisation.
 typedef struct {
@@ -18,35 +121,5 @@ uint64_t array_length(Evaluator *evaluator, uint32_t length_id);
 _Noreturn PRINTF_LIKE(2) void refuse_module(const Evaluator *evaluator, const char *format, ...);
 const Type *block_type(Evaluator *evaluator, uint32_t id);
 
-// What compiling gives, and the cache keeps.
-typedef struct {
-    const char *path;
-    bool exists;
-    Hash content;
-} Dependency;
-
-typedef struct {
-    Blob reflected; // never optimised, so that it has its names and bindings
-    Blob optimized; // empty unless asked for
-    bool scalar_layout;
-    LIST(Dependency) dependencies;
-} Compiled;
-
-typedef enum { LANGUAGE_GLSL, LANGUAGE_HLSL, LANGUAGE_ASSEMBLY, LANGUAGE_BINARY } Language;
-// The name that inline source has in the compiler's messages.
-#define INLINE_NAME "<source>"
-typedef struct Compiler Compiler;
-Compiler *compiler_new(Arena *arena);
-void compile_source(Compiler *compiler, Arena *arena, const ShaderRequest *request, Language language,
-                    const SourceText *source, Compiled *compiled);
-// Turns the compiler's messages into a failure that points into the file concerned.
-_Noreturn void refuse_compilation(Arena *arena, const ShaderRequest *request, const SourceText *source,
-                                  const char *messages);
-Blob spirv_assemble(Arena *arena, const ShaderRequest *request, const SourceText *source);
-Blob spirv_of_file(Arena *arena, const ShaderRequest *request, Blob file);
-// Refuses invalid code. True if it needs the scalar block layout.
-bool spirv_validate(Arena *arena, const ShaderRequest *request, Blob code);
-uint32_t spirv_vulkan_minor(const uint32_t *code);
-const char *request_name(const ShaderRequest *request);
 const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled *compiled);
 void reflect_needs(Arena *arena, Module *module);

@@ -72,20 +72,21 @@ static Span span_in_job(const Json *source, const Message *message) {
     return source->span;
 }
 
-static Span span_of(Arena *arena, const ShaderRequest *request, const SourceText *source,
-                    const Message *message) {
-    Blob file;
+static Span span_of(const Translation *translation, const Message *message) {
     if (same_string(message->file, INLINE_NAME))
-        return span_in_job(request->source, message);
-    if (same_string(message->file, source->name))
-        return span_in_file(source, message);
-    if (message->line && file_try_read(arena, message->file, SHADER_MAX_BYTES, &file))
-        return span_in_file(source_text_of(arena, message->file, file.data, file.size), message);
-    return request->span;
+        return span_in_job(translation->request->source, message);
+    if (same_string(message->file, translation->source->name))
+        return span_in_file(translation->source, message);
+    const ShaderFile *file = message->line ? shader_file(translation->files, message->file) : NULL;
+    if (!file || file->error)
+        return translation->request->span;
+    return span_in_file(source_text_of(translation->arena, file->path, file->bytes.data, file->bytes.size),
+                        message);
 }
 
-void refuse_compilation(Arena *arena, const ShaderRequest *request, const SourceText *source,
-                        const char *messages) {
+void refuse_compilation(const Translation *translation, const char *messages) {
+    Arena *arena = translation->arena;
+    const ShaderRequest *request = translation->request;
     Failure all;
     Failure one;
     size_t shown = 0;
@@ -95,9 +96,9 @@ void refuse_compilation(Arena *arena, const ShaderRequest *request, const Source
         Message message;
         if (!parse_message(line, &message))
             continue;
+        message.text = hlsl_explain(arena, message.text);
         bool is_inline = same_string(message.file, INLINE_NAME) && message.line;
-        failure_set(shown ? &one : &all, STATUS_INPUT, span_of(arena, request, source, &message), "%s%s",
-                    message.text,
+        failure_set(shown ? &one : &all, STATUS_INPUT, span_of(translation, &message), "%s%s", message.text,
                     is_inline ? arena_printf(arena, " (line %zu of the source)", message.line) : "");
         if (shown++)
             failure_note(&all, "%s", one.message);

@@ -37,10 +37,8 @@ static void need_for_mode(Arena *arena, Module *module, Instruction mode) {
 
 // Follows loads and indexing back to a variable. A function's parameter ends the trail.
 static uint32_t origin_of(const Spirv *spirv, uint32_t id) {
-    for (Instruction in = spirv_definition(spirv, id);
-         opcode(in) == SpvOpLoad || opcode(in) == SpvOpAccessChain || opcode(in) == SpvOpCopyObject;
-         in = spirv_definition(spirv, id))
-        id = in[3];
+    for (id = spirv_origin(spirv, id); opcode(spirv_definition(spirv, id)) == SpvOpLoad;)
+        id = spirv_origin(spirv, spirv_definition(spirv, id)[3]);
     return id;
 }
 
@@ -59,8 +57,6 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
         module->follows_addresses |= in[1] == SpvCapabilityPhysicalStorageBufferAddresses;
         module->has_variable_pointers |=
             in[1] == SpvCapabilityVariablePointers || in[1] == SpvCapabilityVariablePointersStorageBuffer;
-        module->reads_without_format |= in[1] == SpvCapabilityStorageImageReadWithoutFormat;
-        module->writes_without_format |= in[1] == SpvCapabilityStorageImageWriteWithoutFormat;
         break;
     case SpvOpSampledImage: add_pair(arena, module, in); break;
     case SpvOpExtension: *APPEND(arena, module->spirv_extensions) = (const char *)(in + 1); break;
@@ -87,6 +83,39 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
     }
 }
 
+// Where the trail of an image ends at a parameter, any image without a format may be meant.
+static void mark_without_format(Module *module, uint32_t image, bool writes) {
+    uint32_t origin = origin_of(module->spirv, image);
+    Instruction definition = spirv_definition(module->spirv, origin);
+    bool is_known = opcode(definition) == SpvOpVariable && definition[3] == SpvStorageClassUniformConstant;
+    EACH (binding, module->bindings) {
+        bool is_meant = is_known ? binding->variable == origin : !binding->spirv_format;
+        binding->reads_without_format |= is_meant && !writes && binding->may_read;
+        binding->writes_without_format |= is_meant && writes && binding->may_write;
+    }
+}
+
+// Gives whether any instruction reads, or writes, an image whose format is not declared.
+static bool find_access_without_format(Module *module, bool writes) {
+    const Spirv *spirv = module->spirv;
+    bool is_found = false;
+    bool is_used = false;
+    EACH_INSTRUCTION (in, spirv->code, spirv->words) {
+        is_used = opcode(in) == SpvOpFunction ? spirv->ids[in[2]].used : is_used;
+        if (writes ? opcode(in) != SpvOpImageWrite
+                   : opcode(in) != SpvOpImageRead && opcode(in) != SpvOpImageSparseRead)
+            continue;
+        uint32_t image = in[writes ? 1 : 3];
+        if (spirv_definition(spirv, spirv->ids[image].type)[8] != SpvImageFormatUnknown)
+            continue;
+        is_found = true;
+        *(writes ? &module->writes_without_format : &module->reads_without_format) = true;
+        if (is_used)
+            mark_without_format(module, image, writes);
+    }
+    return is_found;
+}
+
 static bool has_open_descriptor_array(const Spirv *spirv) {
     EACH (variable, spirv->globals)
         if (opcode(spirv_definition(spirv, spirv_pointee(spirv, (*variable)[2]))) == SpvOpTypeRuntimeArray)
@@ -95,19 +124,25 @@ static bool has_open_descriptor_array(const Spirv *spirv) {
 }
 
 // Capabilities come first in a module. One may be declared twice, so Shader can stand in for any.
-static void drop_capability(const uint32_t *code, SpvCapability capability) {
-    for (uint32_t *in = (uint32_t *)code + HEADER_WORDS; opcode(in) == SpvOpCapability; in += word_count(in))
-        in[1] = in[1] == capability ? SpvCapabilityShader : in[1];
+static void drop_capability(const Module *module, SpvCapability capability) {
+    const uint32_t *codes[] = {module->spirv->code, module->code};
+    for (size_t index = 0; index < COUNT_OF(codes); index++)
+        for (uint32_t *in = (uint32_t *)codes[index] + HEADER_WORDS; opcode(in) == SpvOpCapability;
+             in += word_count(in))
+            in[1] = in[1] == capability ? SpvCapabilityShader : in[1];
 }
 
 void reflect_needs(Arena *arena, Module *module) {
     const Spirv *spirv = module->spirv;
     // glslang 12 may take an open array of references for one of descriptors, and ask for a feature that
     // lavapipe 22.3 lacks.
-    if (!has_open_descriptor_array(spirv)) {
-        drop_capability(spirv->code, SpvCapabilityRuntimeDescriptorArray);
-        drop_capability(module->code, SpvCapabilityRuntimeDescriptorArray);
-    }
+    if (!has_open_descriptor_array(spirv))
+        drop_capability(module, SpvCapabilityRuntimeDescriptorArray);
+    // Slang declares both of these for any storage image.
+    if (!find_access_without_format(module, false))
+        drop_capability(module, SpvCapabilityStorageImageReadWithoutFormat);
+    if (!find_access_without_format(module, true))
+        drop_capability(module, SpvCapabilityStorageImageWriteWithoutFormat);
     module->vulkan_minor = spirv_vulkan_minor(spirv->code);
     EACH_INSTRUCTION (in, spirv->code, spirv->words)
         need_for_instruction(arena, module, in);

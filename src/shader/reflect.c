@@ -258,13 +258,9 @@ static void reflect_variables(Reflector *reflector) {
     Module *module = reflector->module;
     EACH (variable, spirv->globals) {
         uint32_t storage = (*variable)[3];
-        uint32_t id = (*variable)[2];
         if (storage == SpvStorageClassUniform || storage == SpvStorageClassUniformConstant ||
             storage == SpvStorageClassStorageBuffer || storage == SpvStorageClassPushConstant)
             reflect_variable(reflector, *variable);
-        module->reads_group_count |=
-            spirv->ids[id].used &&
-            spirv_decoration_value(spirv, id, WHOLE, SpvDecorationBuiltIn) == SpvBuiltInNumWorkgroups;
     }
     if (module->bindings.count)
         qsort(module->bindings.items, module->bindings.count, sizeof(Binding), by_slot);

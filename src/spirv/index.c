@@ -10,6 +10,8 @@ typedef struct {
     Arena *arena;
     Spirv *spirv;
     Id *function; // the one being read
+    const spv_parsed_instruction_t *parsed;
+    Failure failure;
 } Indexer;
 
 // A struct may have thousands of members, so theirs are kept in a map, and an id's own few in a list.
@@ -72,8 +74,9 @@ static void index_static_uses(Indexer *indexer, const spv_parsed_instruction_t *
 }
 
 // The words of a module in this machine's byte order are handed over in place, so pointers to them last.
-static spv_result_t index_instruction(void *context, const spv_parsed_instruction_t *parsed) {
+static void index_instruction(void *context) {
     Indexer *indexer = context;
+    const spv_parsed_instruction_t *parsed = indexer->parsed;
     Id *result = &indexer->spirv->ids[parsed->result_id];
     if (parsed->result_id) {
         result->definition = parsed->words;
@@ -87,16 +90,24 @@ static spv_result_t index_instruction(void *context, const spv_parsed_instructio
         index_static_uses(indexer, parsed);
     else
         index_global(indexer, parsed->words);
-    return SPV_SUCCESS;
+}
+
+// A failure must not jump through the parser's C++ frames.
+static spv_result_t on_instruction(void *context, const spv_parsed_instruction_t *parsed) {
+    Indexer *indexer = context;
+    indexer->parsed = parsed;
+    return attempt(index_instruction, indexer, &indexer->failure) ? SPV_SUCCESS : SPV_REQUESTED_TERMINATION;
 }
 
 Spirv *spirv_index(Arena *arena, const uint32_t *code, size_t words, const char *name) {
     Spirv *spirv = NEW(arena, Spirv);
     *spirv = (Spirv){.name = name, .code = code, .words = words, .ids = NEW_ARRAY(arena, Id, code[3])};
     spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
-    spv_result_t result = spvBinaryParse(context, &(Indexer){.arena = arena, .spirv = spirv}, code, words,
-                                         NULL, index_instruction, NULL);
+    Indexer indexer = {.arena = arena, .spirv = spirv};
+    spv_result_t result = spvBinaryParse(context, &indexer, code, words, NULL, on_instruction, NULL);
     spvContextDestroy(context);
+    if (result == SPV_REQUESTED_TERMINATION)
+        fail_again(&indexer.failure);
     if (result != SPV_SUCCESS)
         refuse(NOWHERE, "%s is not valid SPIR-V", name);
     return spirv;
@@ -174,6 +185,16 @@ uint32_t spirv_pointee(const Spirv *spirv, uint32_t pointer) {
     if (opcode(type) != SpvOpTypePointer)
         refuse(NOWHERE, "%s has untyped pointers, from which no layout can be read", spirv->name);
     return type[3];
+}
+
+uint32_t spirv_origin(const Spirv *spirv, uint32_t id) {
+    Instruction in = spirv_definition(spirv, id);
+    while (opcode(in) == SpvOpAccessChain || opcode(in) == SpvOpInBoundsAccessChain ||
+           opcode(in) == SpvOpCopyObject) {
+        id = in[3];
+        in = spirv_definition(spirv, id);
+    }
+    return id;
 }
 
 bool spirv_scalar(const Spirv *spirv, uint32_t type, Scalar *scalar) {
