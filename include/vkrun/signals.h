@@ -10,8 +10,11 @@ void signals_install(void);
 void crash_blame(const char *activity, const char *advice);
 // Sends the crash message to this memory, of MESSAGE_SIZE bytes, instead of standard error.
 void crash_report_into(char *message);
-// Ends the process like a crash unless called again within so many seconds; 0 disarms.
-void hang_alarm(unsigned seconds);
+// Ends the process with this message unless called again within so many seconds; 0 disarms. The text is
+// copied.
+void hang_alarm(unsigned seconds, const char *message);
+// Other threads get theirs as they start.
+void crash_stack_for_main_thread(void);
 // From now on an interruption only sets what `interruption` gives: the signal, or 0.
 void signals_defer_interruption(void);
 int interruption(void);

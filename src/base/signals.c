@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static char blamed[MESSAGE_SIZE / 2];
+static char blamed[MESSAGE_SIZE / 2], hang_message[MESSAGE_SIZE / 2];
 static const char *volatile memory_advice;
 static char *report_into;
 
@@ -21,7 +21,9 @@ void crash_report_into(char *message) {
     report_into = message;
 }
 
-void hang_alarm(unsigned seconds) {
+void hang_alarm(unsigned seconds, const char *message) {
+    if (seconds)
+        snprintf(hang_message, sizeof hang_message, "%s", message);
     alarm(seconds);
 }
 
@@ -55,7 +57,7 @@ static bool is_bad_access(int signal_number) {
 
 static const char *describe(int signal_number) {
     if (signal_number == SIGALRM)
-        return "the driver hung";
+        return hang_message;
     return *blamed ? "the driver crashed" : "crashed";
 }
 
@@ -67,11 +69,12 @@ static void on_crash(int signal_number) {
     static char own_message[MESSAGE_SIZE];
     char *message = report_into ? report_into : own_message;
     const char *advice = is_bad_access(signal_number) ? memory_advice : NULL;
+    const char *activity = signal_number == SIGALRM ? "" : blamed;
     const char *parts[] = {"vkrun: error: ",
                            describe(signal_number),
                            is_bad_access(signal_number) ? " on a bad memory access" : "",
-                           *blamed ? " in " : "",
-                           blamed,
+                           *activity ? " in " : "",
+                           activity,
                            advice ? advice : "",
                            "\n"};
     char *end = message;
@@ -114,7 +117,8 @@ int interruption(void) {
 void signals_install(void) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGALRM};
     for (size_t index = 0; index < COUNT_OF(crashes); index++)
-        sigaction(crashes[index], &(struct sigaction){.sa_handler = on_crash}, NULL);
+        sigaction(crashes[index], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_ONSTACK}, NULL);
+    crash_stack_for_main_thread();
     handle_interruptions(die_by_signal);
     // Both become errors of the write that caused them.
     signal(SIGXFSZ, SIG_IGN);

@@ -13,8 +13,9 @@ typedef struct {
 
 static DescriptorKey key_of(const GpuWork *work, const DeviceDescriptor *descriptor) {
     bool has_resource = descriptor->resource != NO_RESOURCE;
-    const TexelFormat *format =
-        has_resource ? work->workload->resources.items[descriptor->resource].format : NULL;
+    const TexelFormat *format = has_resource && !descriptor_is_block(descriptor->kind)
+                                    ? work->workload->resources.items[descriptor->resource].format
+                                    : NULL;
     return (DescriptorKey){has_resource ? (uint64_t)(work->storage_of[descriptor->resource] - work->storages)
                                         : 0,
                            descriptor->offset,
@@ -85,12 +86,23 @@ static VkBufferView buffer_view(GpuWork *work, const DeviceDescriptor *descripto
     return view;
 }
 
+// Layer 1.3.239 checks accesses against the size of the buffer and not of the range, so it gets a buffer that
+// is just the range.
+static VkDescriptorBufferInfo buffer_range(GpuWork *work, const DeviceDescriptor *descriptor) {
+    const Buffer *buffer = &work->storage_of[descriptor->resource]->buffer;
+    VkBuffer alias = work->gpu->has_old_layer && descriptor->bytes < buffer->size
+                         ? create_alias(work->arena, work->gpu, buffer, descriptor->offset, descriptor->bytes)
+                         : VK_NULL_HANDLE;
+    return (VkDescriptorBufferInfo){alias ? alias : buffer->handle, alias ? 0 : descriptor->offset,
+                                    descriptor->bytes};
+}
+
 static void write_descriptor(GpuWork *work, const VkDescriptorSet *sets, const DeviceDescriptor *descriptor) {
-    VkDescriptorBufferInfo buffer = {.offset = descriptor->offset, .range = descriptor->bytes};
+    VkDescriptorBufferInfo buffer = {0};
     VkDescriptorImageInfo image = {.imageLayout = VK_IMAGE_LAYOUT_GENERAL};
     VkBufferView texels = VK_NULL_HANDLE;
     if (descriptor_is_block(descriptor->kind))
-        buffer.buffer = work->storage_of[descriptor->resource]->buffer.handle;
+        buffer = buffer_range(work, descriptor);
     else if (descriptor_is_buffer(descriptor->kind))
         texels = buffer_view(work, descriptor);
     else if (descriptor->resource != NO_RESOURCE)
@@ -110,14 +122,14 @@ static void write_descriptor(GpuWork *work, const VkDescriptorSet *sets, const D
     vkUpdateDescriptorSets(work->gpu->device, 1, &write, 0, NULL);
 }
 
-static void write_guard(GpuWork *work, const VkDescriptorSet *sets, const DeviceCommand *step) {
-    VkDescriptorBufferInfo buffer = {work->guards.handle, (uint64_t)command_index(work, step) * GUARD_STRIDE,
-                                     GUARD_WORDS * sizeof(uint32_t)};
+// For a slot that added code uses.
+static void write_own(GpuWork *work, const VkDescriptorSet *sets, uint32_t binding, uint32_t kind,
+                      VkDescriptorBufferInfo buffer) {
     VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                   .dstSet = sets[0],
-                                  .dstBinding = work->pipelines[step->kernel]->guard_binding,
+                                  .dstBinding = binding,
                                   .descriptorCount = 1,
-                                  .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                  .descriptorType = descriptor_type(kind),
                                   .pBufferInfo = &buffer};
     vkUpdateDescriptorSets(work->gpu->device, 1, &write, 0, NULL);
 }
@@ -137,9 +149,9 @@ static void add_pool(GpuWork *work, const Pipeline *pipeline, SetPool *pool) {
     pool->room = pool->size = size;
 }
 
-static VkDescriptorSet *create_sets(GpuWork *work, const DeviceCommand *step) {
-    const Pipeline *pipeline = work->pipelines[step->kernel];
-    SetPool *pool = &work->pools[step->kernel];
+static VkDescriptorSet *create_sets(GpuWork *work, LoadedKernel *loaded, const DeviceCommand *step) {
+    const Pipeline *pipeline = loaded->pipeline;
+    SetPool *pool = &loaded->pool;
     if (pool->room == 0)
         add_pool(work, pipeline, pool);
     pool->room--;
@@ -152,13 +164,21 @@ static VkDescriptorSet *create_sets(GpuWork *work, const DeviceCommand *step) {
     EACH (descriptor, step->descriptors)
         write_descriptor(work, sets, descriptor);
     if (pipeline->guarded)
-        write_guard(work, sets, step);
+        write_own(work, sets, pipeline->guard_binding, DESCRIPTOR_STORAGE_BUFFER,
+                  (VkDescriptorBufferInfo){work->guards.handle,
+                                           (uint64_t)command_index(work, step) * GUARD_STRIDE,
+                                           GUARD_WORDS * sizeof(uint32_t)});
+    if (loaded->is_split)
+        write_own(
+            work, sets, pipeline->offsets_binding, DESCRIPTOR_DYNAMIC_UNIFORMS,
+            (VkDescriptorBufferInfo){work->current->staging.handle, 0, SPLIT_OFFSETS * sizeof(uint32_t[4])});
     return sets;
 }
 
-const VkDescriptorSet *descriptor_sets(GpuWork *work, const DeviceCommand *step) {
-    const Pipeline *pipeline = work->pipelines[step->kernel];
-    size_t owner[] = {step->kernel, pipeline->guarded ? command_index(work, step) : 0};
+const VkDescriptorSet *descriptor_sets(GpuWork *work, LoadedKernel *loaded, const DeviceCommand *step) {
+    const Pipeline *pipeline = loaded->pipeline;
+    uint64_t owner[] = {(uintptr_t)loaded, pipeline->guarded ? command_index(work, step) : 0,
+                        loaded->is_split ? work->current->staging_serial : 0};
     work->key->size = 0;
     text_append(work->key, owner, sizeof owner);
     EACH (descriptor, step->descriptors) {
@@ -167,6 +187,6 @@ const VkDescriptorSet *descriptor_sets(GpuWork *work, const DeviceCommand *step)
     }
     void **known = map_slot(work->arena, &work->sets, work->key->data, work->key->size);
     if (!*known)
-        *known = create_sets(work, step);
+        *known = create_sets(work, loaded, step);
     return *known;
 }

@@ -45,10 +45,11 @@ static void add_extension(Gpu *gpu, const char *name) {
         add_extension(gpu, *needed);
 }
 
-// With robust access on, the validation layer would have nothing out of range to report.
+// With robust buffer access on, layer 1.4 has nothing out of range to report; it protects buffers by itself.
 static bool wants_feature(const Gpu *gpu, const StructInfo *layout, const char *name) {
     if (starts_with(name, "robust"))
-        return !gpu->options.without_robustness && gpu->options.checks != CHECKS_ALL;
+        return !gpu->options.without_robustness &&
+               (gpu->options.checks != CHECKS_ALL || gpu->has_old_layer || starts_with(name, "robustImage"));
     return layout->extension || starts_with(name, "shader") || word_index(usual_features, name) >= 0 ||
            feature_serves_shaders(name);
 }

@@ -74,7 +74,7 @@ void create_guards(GpuWork *work) {
     size_t count = work->workload->commands.count;
     bool any = false;
     for (size_t kernel = 0; kernel < work->workload->kernels.count; kernel++)
-        any |= work->pipelines[kernel]->guarded;
+        any |= work->kernels[kernel].pipeline->guarded;
     work->guards = (Buffer){0};
     if (!any)
         return;

@@ -57,9 +57,12 @@ typedef struct {
     VkBuffer handle;
     uint8_t *mapped; // or null
     uint64_t size;
+    VkDeviceMemory memory;
+    uint64_t memory_offset;
 } Buffer;
 
-enum { SUBMISSION_MAX_COMMANDS = 4096 };
+// The alignment is the most that Vulkan asks of a descriptor's offset.
+enum { SUBMISSION_MAX_COMMANDS = 4096, STAGING_ALIGNMENT = 256 };
 #define SUBMISSION_TARGET_NS 50e6
 #define STAGING_SIZE (16 * MIB)
 
@@ -72,6 +75,7 @@ typedef struct {
     Arena *staging_arena;
     Buffer staging;
     uint64_t staged;
+    uint64_t staging_serial; // tells its staging buffers apart, as a new one may get an old handle
     bool recording, running;
     uint64_t serial, submitted_ns;
     double estimate_ns;
@@ -79,6 +83,7 @@ typedef struct {
     const DeviceCommand *steps[SUBMISSION_MAX_COMMANDS]; // its dispatches and copies
     double sizes[SUBMISSION_MAX_COMMANDS];               // of each, as step_estimate takes it
     bool timed;
+    const char *compiles; // the kernel that it only makes the driver compile, or null
 } Submission;
 
 typedef struct {
@@ -88,8 +93,8 @@ typedef struct {
     // The kernel's own, and those of the code that is added to it.
     LIST(Slot) slots;
     uint32_t sets;
-    bool guarded;
-    uint32_t guard_binding;
+    bool guarded, was_dispatched;
+    uint32_t guard_binding, offsets_binding;
 } Pipeline;
 
 struct Gpu {
@@ -101,7 +106,8 @@ struct Gpu {
 
     VkInstance instance;
     bool delivers_printf;
-    Text *findings; // of the validation layer
+    bool has_old_layer; // before 1.4
+    Text *findings;     // of the validation layer
     size_t finding_count;
 
     VkPhysicalDevice physical;
@@ -114,6 +120,7 @@ struct Gpu {
     VkQueue queue;
     uint32_t queue_family;
     Submission *submissions;
+    uint64_t staging_buffers; // made so far
     MemoryBlock reused_block; // small jobs come and go without allocating
     Arena *pipeline_arena;
     Map pipelines;
@@ -155,6 +162,8 @@ typedef struct {
 
 Buffer create_device_buffer(Allocator *allocator, uint64_t size, VkBufferUsageFlags usage);
 Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage);
+// A buffer of exactly this range of another, or the null handle where the driver cannot place one there.
+VkBuffer create_alias(Arena *arena, Gpu *gpu, const Buffer *buffer, uint64_t offset, uint64_t size);
 VkImage create_image(Allocator *allocator, const DeviceResource *resource);
 
 // ---- Work
@@ -174,6 +183,16 @@ typedef struct {
 } SetPool;
 
 typedef struct {
+    const DeviceKernel *kernel;
+    bool is_split; // its code is changed to run in pieces
+    Pipeline *pipeline;
+    SetPool pool;
+} LoadedKernel;
+
+// Any shader that follows addresses may reach any addressed buffer, so those count as one.
+enum { ADDRESSED_HAZARD };
+
+typedef struct {
     size_t hazard;
     bool writes;
 } Access;
@@ -184,20 +203,24 @@ struct GpuWork {
     Storage *storages;
     Storage **storage_of; // by resource; swaps change it
     size_t storage_count;
+    Allocator allocator;
     Hazards hazards;
     Text *key, *blamed;
 
     // These are made anew when another workload is adopted.
     const Workload *workload;
-    Access *accesses;           // room for those of any command
-    const Pipeline **pipelines; // by kernel
-    SetPool *pools;             // by kernel
+    Access *accesses;                      // room for those of any command
+    LoadedKernel *kernels, *split_kernels; // the second are loaded when they are first needed
     Map sets, views, samplers;
-    Buffer guards, indirect_counts;
+    Buffer guards;
     double *group_cost_ns;     // by pace_index; 0 until measured
     uint64_t *cost_submission; // the last one that changed it
     VkPipelineStageFlags stages;
     uint64_t most_groups[3];
+
+    uint32_t checked_counts; // one more storage, after the workload's, for indirect dispatches
+    LoadedKernel count_check;
+    Buffer indirect_counts;
 
     Submission *current;
     uint64_t last_serial, finished_serial, steps_done;
@@ -221,6 +244,22 @@ void submit_current(GpuWork *work);
 // Leaves the device idle and the submissions empty, whatever state a failure left them in.
 void abandon_submissions(void *argument);
 
+// The steps of a submission, for a message; it lasts until the next of these calls.
+const char *submission_title(const GpuWork *work, const Submission *submission);
+// The end of a sentence about a crash or a lost device.
+const char *likely_cause(const GpuWork *work, const Submission *submission);
+void blame_compiler(const GpuWork *work, const char *name);
+void blame_submission(const GpuWork *work, const Submission *submission);
+// In seconds; 0 for ever.
+double submission_patience(const GpuWork *work, const Submission *submission);
+typedef struct {
+    char text[1200];
+} Sentence;
+Sentence timeout_sentence(const char *subject, bool is_compiling, double seconds);
+Sentence submission_timeout(const GpuWork *work, const Submission *submission);
+// For a call that cannot be given a timeout.
+void arm_alarm(double seconds, Sentence sentence);
+
 double dispatch_size(const DeviceCommand *step, const Launch *launch);
 // The size of a dispatch is in workgroups, and that of a copy in bytes.
 double step_estimate(GpuWork *work, const DeviceCommand *step, double size);
@@ -233,11 +272,12 @@ void probe_loops(Gpu *gpu, Arena *arena, const Workload *workload);
 void create_guards(GpuWork *work);
 void check_guard(const GpuWork *work, const DeviceCommand *step);
 
-void create_indirect_counts(GpuWork *work);
-// Copies the counts of the indirect dispatch that has begun.
-void keep_indirect_counts(GpuWork *work, VkBuffer buffer, uint64_t offset);
+void prepare_indirect(GpuWork *work);
+// Fills the checked counts for the indirect dispatch that comes next.
+void record_count_check(GpuWork *work, const DeviceCommand *step);
 void check_indirect_counts(const GpuWork *work, const Submission *submission, size_t position);
 
+Access access_of(GpuWork *work, uint32_t resource, bool writes);
 void record_barrier(GpuWork *work);
 // Puts a barrier before a command if one of its accesses needs it.
 void order_accesses(GpuWork *work, const Access *accesses, size_t count);
@@ -247,9 +287,17 @@ void read_timestamps(GpuWork *work, const Submission *submission, uint64_t finis
 // `body` is the assembly of a main function that has one buffer of words.
 DeviceKernel own_kernel(Arena *arena, const char *name, const char *body);
 void forget_old_pipelines(Gpu *gpu);
-void create_pipelines(GpuWork *work);
+// Gives each its pipeline. Those that are not at hand are compiled side by side.
+void load_kernels(GpuWork *work, LoadedKernel *kernels, size_t count);
+LoadedKernel *split_kernel(GpuWork *work, uint32_t kernel);
+// How long a driver may take to compile one pipeline, in seconds; 0 for ever.
+double compile_patience(const GpuWork *work);
+void bind_kernel(GpuWork *work, LoadedKernel *loaded, const DeviceCommand *step, const uint8_t *push);
+// The kind of slot that holds the offsets of a split dispatch.
+enum { DESCRIPTOR_DYNAMIC_UNIFORMS = DESCRIPTOR_KINDS };
 VkDescriptorType descriptor_type(uint32_t kind);
-const VkDescriptorSet *descriptor_sets(GpuWork *work, const DeviceCommand *step);
+const VkDescriptorSet *descriptor_sets(GpuWork *work, LoadedKernel *loaded, const DeviceCommand *step);
+Storage create_storage(Allocator *allocator, const DeviceResource *resource, size_t index);
 void initialise_image(GpuWork *work, const Storage *storage);
 
 static inline uint32_t command_index(const GpuWork *work, const DeviceCommand *step) {

@@ -104,7 +104,21 @@ Buffer create_device_buffer(Allocator *allocator, uint64_t size, VkBufferUsageFl
     Piece piece = allocate_local(allocator, needs);
     CHECK(gpu, vkBindBufferMemory, gpu->device, buffer.handle, piece.memory, piece.offset);
     buffer.mapped = piece.mapped;
+    buffer.memory = piece.memory;
+    buffer.memory_offset = piece.offset;
     return buffer;
+}
+
+VkBuffer create_alias(Arena *arena, Gpu *gpu, const Buffer *buffer, uint64_t offset, uint64_t size) {
+    VkMemoryRequirements needs;
+    VkMemoryRequirements whole;
+    Buffer alias = create_buffer(
+        arena, gpu, size, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, &needs);
+    vkGetBufferMemoryRequirements(gpu->device, buffer->handle, &whole);
+    if ((buffer->memory_offset + offset) % needs.alignment || offset + needs.size > whole.size)
+        return VK_NULL_HANDLE;
+    CHECK(gpu, vkBindBufferMemory, gpu->device, alias.handle, buffer->memory, buffer->memory_offset + offset);
+    return alias.handle;
 }
 
 Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage) {

@@ -4,10 +4,8 @@
 #include "vkrun/timing.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #define FIRST_STAGING_SIZE (256 * KIB)
-enum { MOST_BLAMED = 4 };
 
 void create_submissions(Gpu *gpu) {
     Arena *arena = gpu->device_arena;
@@ -34,37 +32,15 @@ static Submission *other_submission(const GpuWork *work, const Submission *submi
     return &work->gpu->submissions[submission == work->gpu->submissions];
 }
 
-// The steps of a submission, for a message.
-static const char *blame(const GpuWork *work, const Submission *submission) {
-    const DeviceCommand *named[MOST_BLAMED];
-    size_t count = 0;
-    Text *text = work->blamed;
-    text->size = 0;
-    for (size_t index = 0; index < submission->step_count; index++) {
-        size_t known = 0;
-        while (known < count && named[known] != submission->steps[index])
-            known++;
-        if (known == MOST_BLAMED) {
-            text_add(text, " or a later one");
-            break;
-        }
-        if (known < count)
-            continue;
-        text_printf(text, "%s%s", count ? " or " : "", submission->steps[index]->title);
-        named[count++] = submission->steps[index];
-    }
-    return count ? text_string(text) : "moving data";
-}
-
 static VkResult await_fence(const GpuWork *work, const Submission *submission) {
     static const uint64_t slice_ns = 100000000;
-    double timeout = work->workload->timeout;
+    double timeout = submission_patience(work, submission);
     VkResult result = vkWaitForFences(work->gpu->device, 1, &submission->fence, VK_TRUE, slice_ns);
     while (result == VK_TIMEOUT &&
            (timeout == 0 || (double)(clock_ns() - submission->submitted_ns) < timeout * 1e9)) {
         if (progress_due())
-            progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, submission),
-                          work->steps_done);
+            progress_show("running %s; %" PRIu64 " dispatches and copies done",
+                          submission_title(work, submission), work->steps_done);
         result = vkWaitForFences(work->gpu->device, 1, &submission->fence, VK_TRUE, slice_ns);
     }
     return result;
@@ -79,15 +55,12 @@ static void await_submission(GpuWork *work, Submission *submission) {
     Span span = submission->step_count ? submission->steps[0]->span : NOWHERE;
     gpu->lost = result != VK_SUCCESS;
     if (result == VK_TIMEOUT)
-        fail(STATUS_RUN, span,
-             "%s did not finish within the timeout of %g s; if it needs longer, raise \"timeout\" or give "
-             "--timeout",
-             blame(work, submission), work->workload->timeout);
+        fail(STATUS_RUN, span, "%s", submission_timeout(work, submission).text);
     if (result == VK_ERROR_DEVICE_LOST)
         fail(STATUS_RUN, span,
-             "the device was lost in %s; the usual causes are a wild address, and a dispatch that outlasts "
-             "the GPU's watchdog",
-             blame(work, submission));
+             "the device was lost in %s, as when a dispatch outlasts the GPU's watchdog or makes a bad "
+             "access%s",
+             submission_title(work, submission), likely_cause(work, submission));
     check_result(gpu, result, "vkWaitForFences");
     // Layer 1.4.309 reports from a thread of its own, which waiting for the fence does not wait for.
     if (gpu->options.checks)
@@ -97,7 +70,7 @@ static void await_submission(GpuWork *work, Submission *submission) {
     work->finished_serial = submission->serial;
     work->steps_done += submission->step_count;
     if (gpu->finding_count)
-        validation_check(gpu, blame(work, submission));
+        validation_check(gpu, submission_title(work, submission));
     for (size_t position = 0; position < submission->step_count; position++) {
         check_guard(work, submission->steps[position]);
         check_indirect_counts(work, submission, position);
@@ -106,8 +79,8 @@ static void await_submission(GpuWork *work, Submission *submission) {
     if (submission->timed && submission->step_count)
         read_timestamps(work, submission, now);
     if (submission->step_count && progress_due())
-        progress_show("running %s; %" PRIu64 " dispatches and copies done", blame(work, submission),
-                      work->steps_done);
+        progress_show("running %s; %" PRIu64 " dispatches and copies done",
+                      submission_title(work, submission), work->steps_done);
 }
 
 static void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to,
@@ -150,21 +123,20 @@ void submit_current(GpuWork *work) {
     CHECK(gpu, vkEndCommandBuffer, submission->commands);
     await_submission(work, other_submission(work, submission));
     if (gpu->finding_count)
-        validation_check(gpu, blame(work, submission));
+        validation_check(gpu, submission_title(work, submission));
     CHECK(gpu, vkResetFences, gpu->device, 1, &submission->fence);
-    crash_blame(blame(work, submission),
-                submission->step_count
-                    ? "; the usual causes are a wild address, and shared memory out of range"
-                    : NULL);
+    blame_submission(work, submission);
     submission->submitted_ns = clock_ns();
     // The validation layer waits for the device inside the submission, out of the timeout's reach.
-    hang_alarm(gpu->options.checks ? (unsigned)MIN(ceil(work->workload->timeout), INT32_MAX) : 0);
+    if (gpu->options.checks)
+        arm_alarm(submission_patience(work, submission), submission_timeout(work, submission));
     VkResult result = vkQueueSubmit(gpu->queue, 1,
                                     &(VkSubmitInfo){.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                                                     .commandBufferCount = 1,
                                                     .pCommandBuffers = &submission->commands},
                                     submission->fence);
-    hang_alarm(0);
+    if (gpu->options.checks)
+        hang_alarm(0, NULL);
     check_result(gpu, result, "vkQueueSubmit");
     submission->running = true;
     work->current = other_submission(work, submission);
@@ -181,6 +153,7 @@ static void begin_submission(GpuWork *work) {
     submission->serial = ++work->last_serial;
     submission->staged = submission->command_count = submission->step_count = 0;
     submission->estimate_ns = 0;
+    submission->compiles = NULL;
     submission->timed = work->report_time != NULL;
     work->bound = VK_NULL_HANDLE;
     // The job before may have written the same memory.
@@ -212,12 +185,14 @@ uint64_t reserve_staging(GpuWork *work, uint64_t size) {
         submission->staging.size = 0;
         arena_reset(submission->staging_arena);
         // With room for twice as much, a stream's record goes in and its result comes out in one submission.
-        submission->staging = create_host_buffer(
-            submission->staging_arena, work->gpu,
-            MAX(FIRST_STAGING_SIZE, MIN(round_up(2 * size, FIRST_STAGING_SIZE), STAGING_SIZE)), 0);
+        submission->staging =
+            create_host_buffer(submission->staging_arena, work->gpu,
+                               MAX(size, MIN(round_up(2 * size, FIRST_STAGING_SIZE), STAGING_SIZE)),
+                               VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT);
+        submission->staging_serial = ++work->gpu->staging_buffers;
     }
     uint64_t offset = submission->staged;
-    submission->staged += round_up(size, 64);
+    submission->staged += round_up(size, STAGING_ALIGNMENT);
     return offset;
 }
 

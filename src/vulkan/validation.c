@@ -17,6 +17,7 @@ static const char settings[] = "khronos_validation.printf_buffer_size = 16777216
                                "khronos_validation.enable_message_limit = false\n"
                                "khronos_validation.duplicate_message_limit = 0\n"
                                "khronos_validation.gpuav_buffer_oob = true\n"
+                               "khronos_validation.warn_on_robust_oob = true\n"
                                "khronos_validation.gpuav_descriptor_indexing = true\n"
                                "khronos_validation.gpuav_safe_mode = true\n"
                                "khronos_validation.validate_dispatch_indirect = true\n"
@@ -49,6 +50,7 @@ void validation_request(Arena *arena, Gpu *gpu, VkInstanceCreateInfo *info) {
                                                             VK_VALIDATION_FEATURE_ENABLE_DEBUG_PRINTF_EXT};
     bool does_both = VK_API_VERSION_MINOR(layer_version(arena)) >= 4;
     bool only_printf = gpu->options.checks == CHECKS_PRINTF;
+    gpu->has_old_layer = !does_both;
     gpu->delivers_printf = does_both || only_printf;
     VkValidationFeaturesEXT *wanted = NEW(arena, VkValidationFeaturesEXT);
     *wanted = (VkValidationFeaturesEXT){.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
@@ -78,32 +80,55 @@ static void print_from_shader(const char *message) {
     fprintf(stderr, "%s%s", text, length && text[length - 1] == '\n' ? "" : "\n");
 }
 
-// Vulkan's valid usage keeps a dispatch's base within the workgroup count limit, where it could not lift that
-// limit. Drivers add the base in the shader, and take any.
-static bool is_about_dispatch_base(const char *id) {
-    return starts_with(id, "VUID-vkCmdDispatchBase-baseGroup") ||
-           starts_with(id, "VUID-vkCmdDispatchBase-groupCount");
+// Older layers give the place as "in file F at line N.", and then excuse themselves for not quoting the line.
+static void add_finding(Text *findings, const char *id, const char *message) {
+    const char *file = after(message, "occurred in file ");
+    const char *line = file == message ? NULL : strstr(file, " at line ");
+    const char *excuse = strstr(message, "Unable to find suitable #line");
+    text_add(findings, "\n  ");
+    if (line)
+        text_printf(findings, "%.*s:%lu: ", (int)(line - file), file,
+                    strtoul(after(line, " at line "), NULL, 10));
+    text_printf(findings, "%s: %.*s", id,
+                (int)MIN(excuse ? excuse - message : LONGEST_FINDING, LONGEST_FINDING), message);
 }
 
+typedef struct {
+    Gpu *gpu;
+    VkDebugUtilsMessageSeverityFlagBitsEXT severity;
+    const char *id, *text;
+} LayerMessage;
+
+static void take_message(void *context) {
+    const LayerMessage *message = context;
+    Gpu *gpu = message->gpu;
+    bool is_printf = strstr(message->id, "DEBUG-PRINTF") != NULL;
+    bool is_warning = message->severity == VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT;
+    bool is_error = message->severity > VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT;
+    bool is_cut = is_printf && (is_warning || is_error) && strstr(message->text, "truncated");
+    // With robust access on, an older layer only warns of an access out of range.
+    bool is_finding = is_error ? !same_string(message->id, "Loader Message")
+                               : is_warning && strstr(message->text, "access out of bounds");
+    if (is_printf && !is_warning && !is_error)
+        print_from_shader(message->text);
+    else if (is_cut && gpu->finding_count++ < MOST_FINDINGS_SHOWN)
+        text_add(gpu->findings, "\n  one dispatch printed more than the 16 MiB that can be delivered; print "
+                                "from fewer invocations");
+    else if (is_finding && gpu->finding_count++ < MOST_FINDINGS_SHOWN)
+        add_finding(gpu->findings, message->id, without_preamble(message->text));
+}
+
+// A failure must not jump through the layer's C++ frames. The finding is counted even if its text is lost.
 static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
                                                  VkDebugUtilsMessageTypeFlagsEXT type,
                                                  const VkDebugUtilsMessengerCallbackDataEXT *data,
                                                  void *context) {
     (void)type;
-    Gpu *gpu = context;
-    const char *id = data->pMessageIdName ? data->pMessageIdName : "";
-    bool is_printf = strstr(id, "DEBUG-PRINTF") != NULL;
-    bool is_cut = is_printf && severity >= VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT &&
-                  strstr(data->pMessage, "truncated");
-    bool is_error = severity >= VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT &&
-                    !same_string(id, "Loader Message") && !is_about_dispatch_base(id);
-    if (is_printf && severity == VK_DEBUG_UTILS_MESSAGE_SEVERITY_INFO_BIT_EXT)
-        print_from_shader(data->pMessage);
-    else if (is_cut && gpu->finding_count++ < MOST_FINDINGS_SHOWN)
-        text_add(gpu->findings, "\n  one dispatch printed more than the 16 MiB that can be delivered; print "
-                                "from fewer invocations");
-    else if (is_error && gpu->finding_count++ < MOST_FINDINGS_SHOWN)
-        text_printf(gpu->findings, "\n  %s: %.*s", id, LONGEST_FINDING, without_preamble(data->pMessage));
+    Failure ignored;
+    attempt(
+        take_message,
+        &(LayerMessage){context, severity, data->pMessageIdName ? data->pMessageIdName : "", data->pMessage},
+        &ignored);
     return VK_FALSE;
 }
 

@@ -4,17 +4,15 @@
 // Drivers read and fill in whole words, and uniform blocks in whole vec4s.
 enum { BUFFER_UNIT = 16 };
 
-static Storage create_storage(Allocator *allocator, const Workload *workload, size_t index) {
-    const DeviceResource *resource = &workload->resources.items[index];
+Storage create_storage(Allocator *allocator, const DeviceResource *resource, size_t index) {
     // Swaps pass memory from name to name, so every buffer serves every purpose.
     VkBufferUsageFlags usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                                VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
                                VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
                                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT;
     usage |= resource->addressed ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0U;
-    // Any shader that follows addresses may reach any addressed buffer, so those count as one.
     Storage storage = {.resource = resource,
-                       .buffer_hazard = 2 * (resource->addressed ? workload->resources.count : index),
+                       .buffer_hazard = resource->addressed ? ADDRESSED_HAZARD : 2 * index + 2,
                        .image_hazard = 2 * index + 1};
     // The validation layer takes any address within the buffer for a good one.
     uint64_t unit = resource->addressed && allocator->gpu->options.checks ? sizeof(uint32_t) : BUFFER_UNIT;
@@ -29,7 +27,10 @@ static void load_workload(GpuWork *work, const Workload *workload, uint64_t *add
     Arena *arena = work->arena;
     work->workload = workload;
     work->sets = work->views = work->samplers = (Map){0};
-    work->pools = NEW_ARRAY(arena, SetPool, workload->kernels.count);
+    work->kernels = NEW_ARRAY(arena, LoadedKernel, workload->kernels.count);
+    work->split_kernels = NEW_ARRAY(arena, LoadedKernel, workload->kernels.count);
+    for (size_t index = 0; index < workload->kernels.count; index++)
+        work->kernels[index].kernel = &workload->kernels.items[index];
     work->group_cost_ns = NEW_ARRAY(arena, double, workload->commands.count);
     work->cost_submission = NEW_ARRAY(arena, uint64_t, workload->commands.count);
     work->stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
@@ -47,9 +48,9 @@ static void load_workload(GpuWork *work, const Workload *workload, uint64_t *add
         if (workload->resources.items[index].addressed)
             addresses[index] = vkGetBufferDeviceAddress(work->gpu->device, &info);
     }
-    create_pipelines(work);
+    load_kernels(work, work->kernels, workload->kernels.count);
     create_guards(work);
-    create_indirect_counts(work);
+    prepare_indirect(work);
 }
 
 static void undo_swaps(void *handle) {
@@ -67,18 +68,19 @@ static void *begin(Arena *arena, void *device, const Workload *workload, uint64_
     GpuWork *work = NEW(arena, GpuWork);
     *work = (GpuWork){.gpu = gpu,
                       .workload = workload,
-                      .storages = NEW_ARRAY(arena, Storage, count),
-                      .storage_of = NEW_ARRAY(arena, Storage *, count),
-                      .storage_count = count,
-                      .hazards = hazards_new(arena, 2 * count + 1),
+                      .storages = NEW_ARRAY(arena, Storage, count + 1),
+                      .storage_of = NEW_ARRAY(arena, Storage *, count + 1),
+                      .storage_count = count + 1,
+                      .checked_counts = (uint32_t)count,
+                      .hazards = hazards_new(arena, 2 * count + 3),
                       .key = text_new(arena),
                       .blamed = text_new(arena),
                       .current = gpu->submissions};
     work->arena = arena_new(arena);
     arena_defer(arena, abandon_submissions, work);
-    Allocator allocator = {.gpu = gpu, .arena = work->arena};
+    work->allocator = (Allocator){.gpu = gpu, .arena = work->arena};
     for (size_t index = 0; index < count; index++)
-        work->storages[index] = create_storage(&allocator, workload, index);
+        work->storages[index] = create_storage(&work->allocator, &workload->resources.items[index], index);
     undo_swaps(work);
     load_workload(work, workload, addresses);
     for (size_t index = 0; index < count; index++)

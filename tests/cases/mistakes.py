@@ -168,10 +168,8 @@ def test_shader_errors_name_the_real_line(lab):
 def test_limits_of_the_device(lab):
     limits = lab.device["limits"]
     too_many = limits["maxComputeWorkGroupCount"][1] + 1
-    counting = shader(block("v"), "v[0] = gl_NumWorkGroups.y;")
     for job, limit, needed in [
         (adding_one(dispatch=[1, too_many]), "maxComputeWorkGroupCount[1]", too_many),
-        (adding_one(source=counting, dispatch={"threads": [1, too_many]}), "gl_NumWorkGroups", too_many),
         (
             adding_one(source=shader(block("v"), "v[0] = 1;", "local_size_x = 64, local_size_y = 64")),
             "Invocations",

@@ -219,7 +219,7 @@ def test_every_vulkan_call_may_fail(lab):
     )
     equal(
         {name for name in used & wrapped if name.startswith("vk") and not name.startswith("vkCmd")} - set(calls),
-        {"vkEnumerateInstanceLayerProperties", "vkGetPhysicalDeviceMemoryProperties"},
+        {"vkEnumerateInstanceLayerProperties", "vkGetPhysicalDeviceMemoryProperties", "vkGetPhysicalDeviceProperties2"},
     )
     for position, name in enumerate(calls, 1):
         is_lost = position % 2 and name in ("vkQueueSubmit", "vkWaitForFences")
