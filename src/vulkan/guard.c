@@ -42,9 +42,10 @@ static bool runs_loops_whole(Gpu *gpu, Arena *arena) {
     DeviceDescriptor descriptor = {.bytes = sizeof words, .may_write = true};
     DeviceCommand command = {.action = DEVICE_DISPATCH,
                              .title = kernel.name,
-                             .descriptors = {&descriptor, 1},
+                             .descriptors = {&descriptor, 1, 1},
                              .indirect = NO_RESOURCE};
-    Workload workload = {.resources = {&buffer, 1}, .kernels = {&kernel, 1}, .commands = {&command, 1}};
+    Workload workload = {
+        .resources = {&buffer, 1, 1}, .kernels = {&kernel, 1, 1}, .commands = {&command, 1, 1}};
     void *work = vulkan_backend.begin(arena, gpu, arena_copy(arena, &workload, sizeof workload), NULL);
     vulkan_write(work, 0, (Blob){.data = (const uint8_t *)words, .size = sizeof words});
     vulkan_dispatch(work, 0, &(Launch){.groups = {1, 1, 1}});

@@ -54,7 +54,7 @@ void record_count_check(GpuWork *work, const DeviceCommand *step) {
     region.dstOffset = counts_offset(work, submission, submission->step_count);
     vkCmdCopyBuffer(submission->commands, source, work->indirect_counts.handle, 1, &region);
     DeviceDescriptor counts = {.resource = work->checked_counts, .bytes = CHECKED_COUNTS_SIZE};
-    bind_kernel(work, &work->count_check, &(DeviceCommand){.descriptors = {&counts, 1}}, NULL);
+    bind_kernel(work, &work->count_check, &(DeviceCommand){.descriptors = {&counts, 1, 1}}, NULL);
     order_accesses(work, accesses, 1);
     vkCmdDispatch(submission->commands, 1, 1, 1);
 }

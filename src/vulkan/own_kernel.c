@@ -35,7 +35,7 @@ DeviceKernel own_kernel(Arena *arena, const char *name, const char *body) {
                           .code = (const uint32_t *)code.data,
                           .words = code.size / 4,
                           .key = hash_bytes(code.data, code.size),
-                          .slots = {&slot, 1},
+                          .slots = {&slot, 1, 1},
                           .sets = 1,
                           .local_size = {1, 1, 1}};
 }
