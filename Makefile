@@ -148,12 +148,12 @@ deb: $(BUILD)/vkrun
 	$(if $(filter current,$(TOOLCHAIN)),$(error a Debian package cannot depend on conda-forge's libraries))
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr
-	src/make-deb $(BUILD)/deb $(VERSION) $(PACKAGES)
+	src/make-deb $(BUILD)/deb $(VERSION) $(PACKAGES) $(LOADED_LIBRARIES)
 
 # ---- Testing
 
 SANITIZERS := -DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS := job expression npy table spirv
+FUZZERS := job expression npy npz safetensors gguf hdr table spirv
 FUZZ_SECONDS ?= 300
 C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cpp tests/*/*.[ch])
 

@@ -15,12 +15,15 @@ typedef struct {
     const FileFormat *format; // null if neither a prefix nor the extension tells it
     const char *path;         // null for none
     Span span;
+    const char *tensor; // the name after #, or null
 } Location;
-// Splits [FORMAT:]PATH. A relative path is taken from `folder`.
+// Splits [FORMAT:]PATH[#TENSOR]. A relative path is taken from `folder`.
 Location source_location(Arena *arena, const char *text, const char *folder, Span span);
 // Settles the format of a location that is to be written, or refuses it.
 Location destination_of(Location location);
 const char *format_name(const FileFormat *format);
+// Whether one file holds several tensors, by name.
+bool format_holds_several(const FileFormat *format);
 
 // ---- Sources
 
@@ -50,12 +53,16 @@ typedef struct {
     const Json *json;  // of data, fill and random
     const char *label; // the file, for messages
     const FileFormat *format;
+    const char *tensor; // that was asked for, or null
+    const char *blocks; // the quantisation of raw bytes, or null
     Blob blob;
     const Type *stored; // how the values lie in `blob`, once known
     Picture picture;
     Shape shape; // as the source tells it, perhaps with the axes of one element; rank 0 if it does not
 } Source;
 
+// A file is mapped, and only a part of it may be wanted, so it may be larger than memory.
+#define SOURCE_MAX_BYTES UINT64_MAX
 // Reads as much of a file as can be read without knowing who receives it.
 Source source_of_file(Arena *arena, Location location, Blob content, const char *resource);
 // Prepares the source for `layout`, whose tail may have any length, and says whether it tells that length.
@@ -96,6 +103,15 @@ void output_write(Arena *scratch, Sink *sink, const FileFormat *format, const La
 uint64_t output_begin_bytes(Arena *scratch, Sink *sink, const FileFormat *format, const Layout *layout);
 // One JSON value, with no newline.
 void output_json_value(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *bytes);
+typedef struct {
+    Location destination;
+    const Layout *layout;
+    const uint8_t *bytes;
+} Tensor;
+// Writes resources to the one destination that they share, whose format holds several. If one is given a name
+// after #, or with `keeps_others`, the other tensors of a file that is there already stay.
+void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool keeps_others);
+// Writes a whole file; in one that holds several tensors, the others stay.
 void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes);
 // Whether PNG can show the layout.
 bool layout_is_picture(const Layout *layout);

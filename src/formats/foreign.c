@@ -25,7 +25,6 @@ static const struct {
     {0, SIGNATURE("\x04\x22\x4D\x18"), "compressed with LZ4", unpack},
     {0, SIGNATURE("7z\xBC\xAF"), "a 7z archive", unpack},
     {257, SIGNATURE("ustar"), "a tar archive", unpack},
-    {0, SIGNATURE("PK\x03\x04"), "a zip archive, as npz files and spreadsheets are", as_array},
     {0, SIGNATURE("\xD0\xCF\x11\xE0"), "an Office document", as_array},
     {0, SIGNATURE("\x89HDF"), "an HDF5 file", as_array},
     {0, SIGNATURE("CDF\x01"), "a NetCDF file", as_array},
@@ -80,8 +79,9 @@ void refuse_other_format(const FileFormat *format, Blob start, const Blame *blam
     if (recognised->decode && format->decode)
         return;
     if (!recognised->is_text)
-        refuse(blame->span, "%s is read as %s, but holds %s; put %s: before its name", blame->origin,
-               format_name(format), format_name(recognised), format_name(recognised));
+        refuse(blame->span, "%s is read as %s, but holds %s%s; put %s: before its name", blame->origin,
+               format_name(format), format_name(recognised),
+               recognised == &format_npz ? " or is another zip archive" : "", format_name(recognised));
     for (size_t index = 0; index < COUNT_OF(signatures); index++) {
         size_t offset = signatures[index].offset;
         if (start.size >= offset + signatures[index].size &&

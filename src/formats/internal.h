@@ -36,10 +36,14 @@ struct FileFormat {
     // For a picture that is written with picture_write.
     void (*encode)(Arena *arena, Sink *sink, const Picture *picture);
     bool has_float_pixels;
+    // For a format that holds several tensors. Those of `old`, which may be empty, stay unless they are
+    // replaced.
+    void (*write_tensors)(Arena *arena, Sink *sink, const Tensor *tensors, size_t count, Blob old);
+    bool holds_several, holds_no_structs;
 };
 
 extern const FileFormat format_raw, format_text, format_csv, format_tsv, format_hdr, format_jpeg, format_bmp,
-    format_tga, format_pnm;
+    format_tga, format_pnm, format_npz, format_safetensors, format_gguf;
 
 // Text, if the first bytes tell no other format.
 const FileFormat *format_recognise(Blob start);
@@ -57,8 +61,27 @@ void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_
 // The value in a JSON file that is meant for the layout.
 const Json *json_value_for(const Json *file, const Layout *layout);
 
+// ---- Tensors
+
+// Gives the position of the tensor that the source asks for, and adds its name to the source's label.
+size_t tensor_choose(Arena *arena, Source *source, const Strings *names, const Blame *blame);
+const char *tensor_name(const Tensor *tensor);
+// An array of that shape, rows first unless `columns_first`; refuses one that is empty or too large.
+const Type *tensor_type(Arena *arena, const Type *item, const Shape *shape, bool columns_first,
+                        const Blame *blame);
+// Points the source at the values that start at `offset` of its file; refuses a file that ends before they
+// do.
+void tensor_place(Source *source, uint64_t offset, uint64_t size);
+// A resource's type with its shape and without padding, and its values in that layout.
+const Type *packed_type(Arena *arena, const Layout *layout);
+Blob packed_values(Arena *arena, const Layout *layout, const uint8_t *bytes);
+// The `write` of a format that has `write_tensors`.
+void write_only_tensor(const Output *output);
+
 // ---- npy
 
+// What comes before the values.
+Blob npy_header(Arena *arena, const Layout *layout);
 // The size of the header of the npy file that starts with these bytes; 0 if more are needed to tell.
 size_t npy_header_size(Blob start, const Blame *blame);
 // The layout of the values that follow the header.

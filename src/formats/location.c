@@ -6,8 +6,9 @@
 
 // Where several formats recognise a file, the first counts.
 static const FileFormat *const formats[] = {
-    &format_raw, &format_npy, &format_json, &format_text, &format_csv, &format_tsv,
-    &format_png, &format_hdr, &format_jpeg, &format_bmp,  &format_tga, &format_pnm,
+    &format_raw, &format_npy, &format_json, &format_text,        &format_csv,
+    &format_tsv, &format_png, &format_hdr,  &format_jpeg,        &format_bmp,
+    &format_tga, &format_pnm, &format_npz,  &format_safetensors, &format_gguf,
 };
 
 static const FileFormat *format_called(const char *name, size_t length) {
@@ -22,6 +23,23 @@ const char *format_name(const FileFormat *format) {
     return format->names[0];
 }
 
+bool format_holds_several(const FileFormat *format) {
+    return format->holds_several;
+}
+
+// Both a path and a tensor's name may hold a #. The path ends at the first one that follows the extension of
+// a file of tensors, or "-"; else, with such a format as its prefix, at the last.
+static const char *tensor_mark(const char *path, const FileFormat *prefix) {
+    for (const char *mark = strchr(path, '#'); mark; mark = strchr(mark + 1, '#')) {
+        const char *dot = memrchr(path, '.', (size_t)(mark - path));
+        const FileFormat *named = dot ? format_called(dot + 1, (size_t)(mark - dot - 1)) : NULL;
+        if ((!prefix || prefix->holds_several) &&
+            ((named && named->holds_several) || starts_with(path, "-#")))
+            return mark;
+    }
+    return prefix && prefix->holds_several ? strrchr(path, '#') : NULL;
+}
+
 Location source_location(Arena *arena, const char *text, const char *folder, Span span) {
     size_t length = identifier_length(text);
     const FileFormat *format = text[length] == ':' ? format_called(text, length) : NULL;
@@ -32,11 +50,16 @@ Location source_location(Arena *arena, const char *text, const char *folder, Spa
         refuse(span, "there is no format \"%s\"%s", suggestion.word, suggestion_phrase(&suggestion));
     }
     const char *path = format ? text + length + 1 : text;
+    const char *mark = tensor_mark(path, format);
+    path = mark ? arena_copy(arena, path, (size_t)(mark - path)) : path;
+    if (mark && !mark[1])
+        refuse(span, "\"%s\" names no tensor after its #", text);
     if (!*path)
         refuse(span, "\"%s\" names no file; \"-\" is standard input or output", text);
     if (!format)
         format = format_called(path_extension(path), strlen(path_extension(path)));
-    return (Location){format, same_string(path, "-") ? path : path_join(arena, folder, path), span};
+    return (Location){format, same_string(path, "-") ? path : path_join(arena, folder, path), span,
+                      mark ? mark + 1 : NULL};
 }
 
 static _Noreturn void refuse_destination(Location location) {
@@ -51,7 +74,7 @@ static _Noreturn void refuse_destination(Location location) {
 }
 
 Location destination_of(Location location) {
-    if (!location.format && !*path_extension(location.path))
+    if (!location.format && !*path_extension(location.path) && !location.tensor)
         location.format = &format_json;
     if (!location.format || !location.format->write)
         refuse_destination(location);

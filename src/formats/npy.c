@@ -59,25 +59,6 @@ static Shape parse_shape(Header *header) {
     return shape;
 }
 
-static const Type *array_of(Header *header, const Type *item, const Shape *shape, bool fortran_order) {
-    uint64_t strides[MAX_RANK];
-    uint64_t size = item->size;
-    for (size_t turn = 0; turn < shape->rank; turn++) {
-        size_t axis = fortran_order ? turn : shape->rank - 1 - turn;
-        strides[axis] = size;
-        size = saturating_mul(size, shape->dims[axis]);
-    }
-    if (size == 0 || size > MAX_BYTES)
-        refuse(header->blame->span, "%s holds an array of shape %s, which is %s", header->blame->origin,
-               shape_text(header->arena, shape), size ? "too large" : "empty");
-    for (size_t axis = shape->rank; axis-- > 0;) {
-        Type *array = type_list(header->arena, ROLE_ARRAY, item, shape->dims[axis], strides[axis]);
-        array->size = axis ? array->size : size;
-        item = array;
-    }
-    return item;
-}
-
 // Gives null for padding, whose size goes into `padding`.
 static const Type *parse_simple_dtype(Header *header, uint64_t *padding) {
     const char *dtype = parse_string(header);
@@ -120,7 +101,7 @@ static const Type *parse_field(Header *header, const char **name, uint64_t *padd
     const Type *type = parse_dtype(header, **name ? NULL : padding);
     if (accept(header, ",") && type) {
         Shape shape = parse_shape(header);
-        type = array_of(header, type, &shape, false);
+        type = tensor_type(header->arena, type, &shape, false, header->blame);
     }
     require(header, ")");
     return type;
@@ -155,7 +136,7 @@ static const Type *parse_subarray(Header *header) {
     require(header, ",");
     Shape shape = parse_shape(header);
     require(header, ")");
-    return array_of(header, item, &shape, false);
+    return tensor_type(header->arena, item, &shape, false, header->blame);
 }
 
 static const Type *parse_dtype(Header *header, uint64_t *padding) {
@@ -209,7 +190,7 @@ const Type *npy_layout(Arena *arena, Blob bytes, Shape *shape, const Blame *blam
     }
     if (seen != 7 || !item)
         refuse_header(&header);
-    const Type *stored = array_of(&header, item, shape, fortran_order);
+    const Type *stored = tensor_type(arena, item, shape, fortran_order, blame);
     // A complex number is a pair, like one more axis.
     if (item->role == ROLE_VECTOR)
         shape->dims[shape->rank++] = 2;
@@ -337,11 +318,11 @@ static void describe(Arena *arena, Text *text, const Type *item) {
     text_char(text, ']');
 }
 
-static void write_header(Arena *arena, Sink *sink, const Type *packed) {
+Blob npy_header(Arena *arena, const Layout *layout) {
     Shape shape = {0};
     Text *text = text_new(arena);
     text_add(text, "{'descr': ");
-    describe(arena, text, type_dims(packed, &shape));
+    describe(arena, text, type_dims(packed_type(arena, layout), &shape));
     text_printf(text, ", 'fortran_order': False, 'shape': %s, }", shape_text(arena, &shape));
     uint8_t version = text->size + HEADER_ALIGNMENT <= UINT16_MAX ? 1 : 2;
     size_t length_size = version == 1 ? 2 : 4;
@@ -349,35 +330,28 @@ static void write_header(Arena *arena, Sink *sink, const Type *packed) {
         text_char(text, ' ');
     text_char(text, '\n');
     uint32_t length = (uint32_t)text->size;
-    sink_add(sink, magic);
-    sink_write(sink, (uint8_t[]){version, 0}, 2);
-    sink_write(sink, &length, length_size);
-    sink_write(sink, text->data, text->size);
-}
-
-static const Type *packed_and_shaped(Arena *arena, const Layout *layout) {
-    return type_packed(arena, type_shaped(arena, layout->type, &layout->shape));
+    Text *header = text_new(arena);
+    text_add(header, magic);
+    text_append(header, (uint8_t[]){version, 0}, 2);
+    text_append(header, &length, length_size);
+    text_append(header, text->data, text->size);
+    return text_blob(header);
 }
 
 static uint64_t begin_npy(Arena *arena, Sink *sink, const Layout *layout) {
-    if (!type_same_layout(type_packed(arena, layout->type), layout->type))
+    const Type *packed = type_packed(arena, layout->type);
+    if (!type_same_layout(packed, layout->type))
         return 0;
-    const Type *packed = packed_and_shaped(arena, layout);
-    write_header(arena, sink, packed);
+    Blob header = npy_header(arena, layout);
+    sink_write(sink, header.data, header.size);
     return packed->size;
 }
 
 static void write_npy(const Output *output) {
-    const Layout *layout = output->layout;
-    const Type *packed = type_packed(output->scratch, layout->type);
-    write_header(output->scratch, output->sink, packed_and_shaped(output->scratch, layout));
-    const uint8_t *values = output->bytes;
-    if (!type_same_layout(packed, layout->type)) {
-        uint8_t *converted = arena_alloc(output->scratch, packed->size);
-        values_convert(packed, converted, layout->type, output->bytes, &(Blame){.name = layout->name});
-        values = converted;
-    }
-    sink_write(output->sink, values, packed->size);
+    Blob header = npy_header(output->scratch, output->layout);
+    Blob values = packed_values(output->scratch, output->layout, output->bytes);
+    sink_write(output->sink, header.data, header.size);
+    sink_write(output->sink, values.data, values.size);
 }
 
 static bool is_npy(Blob start) {

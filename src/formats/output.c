@@ -1,6 +1,8 @@
 // Writing a resource in any format.
 #include "internal.h"
 
+#include <errno.h>
+
 bool layout_is_picture(const Layout *layout) {
     return type_holds_pixels(layout->type) && layout_is_shaped(layout);
 }
@@ -15,6 +17,9 @@ void output_check(const Layout *layout, Location destination) {
                "\"%s\" is no picture: that takes an image, or an array of scalars or vectors with \"shape\": "
                "[height, width]",
                layout->name);
+    if (destination.format->holds_no_structs && layout->type->has_struct)
+        refuse(destination.span, "\"%s\" has structs, which %s cannot hold; write npz, or give it a \"type\"",
+               layout->name, format_name(destination.format));
 }
 
 uint64_t output_begin_bytes(Arena *scratch, Sink *sink, const FileFormat *format, const Layout *layout) {
@@ -26,7 +31,25 @@ void output_write(Arena *scratch, Sink *sink, const FileFormat *format, const La
     format->write(&(Output){scratch, sink, format, layout, bytes, continues});
 }
 
+void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool keeps_others) {
+    Location destination = tensors->destination;
+    for (size_t index = 0; index < count; index++)
+        keeps_others |= tensors[index].destination.tensor != NULL;
+    Sink *sink = sink_open(scratch, destination.path);
+    Blob old = {0};
+    if (keeps_others && sink_is_file(sink) &&
+        !file_try_read_unobserved(scratch, destination.path, SOURCE_MAX_BYTES, &old) && errno != ENOENT)
+        refuse(destination.span, "cannot read %s, whose other tensors are to stay: %s", destination.path,
+               strerror(errno));
+    destination.format->write_tensors(scratch, sink, tensors, count, old);
+    sink_close(sink);
+}
+
 void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes) {
+    if (destination.format->holds_several) {
+        output_tensors(scratch, &(Tensor){destination, layout, bytes}, 1, true);
+        return;
+    }
     Sink *sink = sink_open(scratch, destination.path);
     output_write(scratch, sink, destination.format, layout, bytes, false);
     sink_close(sink);

@@ -11,14 +11,19 @@ static Blame blame_of(const Source *source, const Layout *layout) {
 }
 
 Source source_of_file(Arena *arena, Location location, Blob content, const char *resource) {
-    Source source = {
-        .span = location.span, .label = arena_strdup(arena, path_label(location.path)), .blob = content};
+    Source source = {.span = location.span,
+                     .label = arena_strdup(arena, path_label(location.path)),
+                     .tensor = location.tensor,
+                     .blob = content};
     Blame blame = {source.label, resource, source.span};
     if (content.size == 0)
         refuse(source.span, "%s is empty, so it has no values for \"%s\"", source.label, resource);
     source.format = location.format ? location.format : format_recognise(content);
     if (source.format != &format_raw)
         refuse_other_format(source.format, content, &blame);
+    if (source.tensor && !source.format->holds_several)
+        refuse(source.span, "%s is %s, which has no tensors to choose from", source.label,
+               format_name(source.format));
     source.kind = source.format->kind;
     if (source.format->open)
         source.format->open(arena, &source, &blame);
@@ -49,6 +54,23 @@ static uint64_t measure_raw(const Source *source, const Layout *layout) {
     return (size - start) / tail->stride;
 }
 
+// The last axis is counted in the receiver's elements.
+static uint64_t measure_blocks(Source *source, const Layout *layout) {
+    if (type_has_only_floats(layout->type))
+        refuse(source->span,
+               "%s holds blocks of %s, which arrive as they are stored, but \"%s\" holds only floats; give "
+               "it an integer \"type\"",
+               source->label, source->blocks, layout->name);
+    uint64_t count = measure_raw(source, layout);
+    if (source->shape.rank) {
+        source->shape.dims[source->shape.rank - 1] = 1;
+        uint64_t rows = shape_product(&source->shape);
+        source->shape.dims[source->shape.rank - 1] = count / rows;
+        source->shape.rank = count % rows ? 0 : source->shape.rank;
+    }
+    return count;
+}
+
 static uint64_t measure_table(Arena *arena, Source *source, const Layout *layout, bool sized) {
     layout = layout_scalar_by_scalar(arena, layout);
     Text *bytes = text_new(arena);
@@ -73,7 +95,9 @@ bool source_measure(Arena *arena, Source *source, const Layout *layout, bool siz
     case SOURCE_DATA:
         source->json = source->label ? json_value_for(source->json, layout) : source->json;
         return data_measure(arena, source->json, layout, count, &source->shape);
-    case SOURCE_RAW: *count = measure_raw(source, layout); return true;
+    case SOURCE_RAW:
+        *count = source->blocks ? measure_blocks(source, layout) : measure_raw(source, layout);
+        return true;
     case SOURCE_TABLE: *count = measure_table(arena, source, layout, sized); return true;
     case SOURCE_TENSOR:
         source->stored = npy_match(arena, source->stored, layout, &blame);

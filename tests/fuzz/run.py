@@ -2,6 +2,7 @@
 
 Seeds each target's corpus in FOLDER from this project's own files, and runs it. A finding stays in FOLDER.
 """
+import importlib
 import io
 import json
 import os
@@ -13,6 +14,10 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(ROOT / "tests/cases"))
+tensors = importlib.import_module("tensors")
+TENSORS = {"u": np.zeros(3, "i1"), "v": np.arange(12, dtype="f4").reshape(4, 3)}
 TYPE_CHOICES = [bytes([choice]) for choice in (0, 1, 2, 3, 4, 0x42, 0x80, 0xC0)]
 
 
@@ -29,12 +34,34 @@ def npy_seeds():
         yield from (choice + file.getvalue() for choice in TYPE_CHOICES)
 
 
+def npz_seeds():
+    for save in (np.savez, np.savez_compressed):
+        file = io.BytesIO()
+        save(file, **TENSORS)
+        yield from (choice + file.getvalue() for choice in TYPE_CHOICES)
+
+
+def safetensors_seeds():
+    return (choice + tensors.safetensors(TENSORS) for choice in TYPE_CHOICES)
+
+
+def gguf_seeds():
+    quantised = tensors.gguf_header([("v", (2, 64), 2, 0)]) + bytes(72)
+    return (choice + file for choice in TYPE_CHOICES for file in (tensors.gguf(TENSORS), quantised))
+
+
+def hdr_seeds():
+    rows = b"\2\2\0\x08" + b"\x85\x80\3abc" * 4 + b"abc\x80\1\1\1\7"
+    return (b"\2#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n%s\n%s" % (size, rows) for size in (b"-Y 2 +X 8", b"-X 2 +Y 8"))
+
+
 def table_seeds():
     texts = [
         b"1 2 3\n4,5,6",
         b'Title\na.x;a.y;b\r\n1;"2";3,5\r\n',
+        b'n,b,a.x,a.y\n#f,1,2,3\n"x\ny",4,5,6\n',
         b"# b a.x a.y\n1\t2\t3",
-        json.dumps([[1, 2, 3]] * 260).encode(),
+        json.dumps([[1, 2, 3]] * 400).encode(),
         json.dumps({"a": 1, "b": [{"a": [1, 2], "b": "nan"}] * 257}).encode(),
     ]
     return (choice + text + bytes([kind]) for choice in TYPE_CHOICES for text in texts for kind in range(4))
