@@ -82,13 +82,12 @@ typedef struct {
 const Extension *extension_named(const char *name);
 void extension_suggest(Suggestion *suggestion);
 
-// Refuses a module that the device cannot run, and adds the extensions that it takes.
-void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span,
-                         Strings *extensions);
+// What the module needs and the device does not have. Adds the extensions that it takes.
+Strings device_lacks(Arena *arena, const DeviceInfo *device, const Module *module, Strings *extensions);
 // The features, extensions and properties that a module takes, for people.
 Strings module_needs(Arena *arena, const Module *module);
 // Whether any SPIR-V capability takes this feature.
 bool feature_serves_shaders(const char *feature);
 // Fails with STATUS_SKIP unless the device meets a job's `requires`.
-void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires,
+void device_check_requires(Arena *arena, const DeviceInfo *device, const Expr *const *requires, size_t count,
                            const Scope *parameters);

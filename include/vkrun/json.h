@@ -51,9 +51,6 @@ void json_stream(const Json *array, void (*visit)(void *, const Json *item, size
 // Visits every string inside `json`, which may be null, but no key. One in a long array lasts only for its
 // call.
 void json_strings(const Json *json, void (*visit)(void *, const Json *string), void *context);
-// Visits the identifiers in all strings inside `json`, which may be null. The text goes on after each.
-void json_words(const Json *json, void (*visit)(void *, const char *word, size_t length), void *context);
-bool json_mentions(const Json *json, const char *word);
 // Finds where the first array or object of a growing text ends. Start zeroed.
 typedef struct {
     size_t position, depth;

@@ -1,25 +1,29 @@
-// A job matched to its shaders and checked against a device: all that running it takes.
+// A job matched to its shaders and checked against a device: all that running it takes. Planning, and the
+// functions that take a plan which is not const, belong to one thread. After them, threads may share it.
 #pragma once
 
 #include "vkrun/backend.h"
 #include "vkrun/compare.h"
+#include "vkrun/files.h"
 #include "vkrun/formats.h"
 #include "vkrun/job.h"
-
-enum { PLAN_MAX_STEPS = 200000 };
 
 typedef struct Resource {
     size_t index;
     Span span;
     Layout layout;
+    Shape told_shape;          // what NAME.shape gives, where a file has more axes than the layout
     const TexelFormat *format; // of an image or a texel buffer
     ImageLayout image;
+    uint32_t written_levels; // a bit for each mip level that a shader may write
     Source source;
     const Scope *scope;
+    Blob initial; // its first contents, if they are kept
     Location output;
     bool written;        // a step may write it
     bool addressed;      // its address is taken
     bool streamed;       // it takes the records of a stream, from `stream_source`
+    bool follows_record; // it is streamed, or its size depends on that of a record
     bool uninitialized;  // it starts as junk, which nothing should use
     bool is_placeholder; // made for a null binding
     Location stream_source;
@@ -96,13 +100,13 @@ struct Step {
     const Resource *source, *target; // of a copy; both sides of a swap; the target of a write
     Values values;
     Expectation *expectation;
-    const Json *turns;
-    uint64_t *turn; // the loop's index
+    const Expr *turns;
+    const char *loop_index; // or null
     Steps body;
 };
 
 typedef struct {
-    const Job *job;
+    Arena *arena; // takes the values that are computed later
     const DeviceInfo *device;
     LIST(Resource *) resources;
     LIST(Kernel *) kernels;
@@ -115,15 +119,20 @@ typedef struct {
     double timeout;
     Suppressions suppressions;
     bool prints; // some shader calls debugPrintfEXT
-    struct Planner *planner;
+    Scope names; // the resources, then the parameters
+    Map resources_by_name;
+    LIST(Resource *) formula_inputs; // what formulas read, each after those that its own formula reads
 } Plan;
 
 // The files that a run has read. Each is read once however often the job is planned, as a pipe must be.
 typedef struct {
     Arena *arena;
     Map by_path;
+    Files *files;             // is told of each data file and destination; may be null
     const char *stdin_reader; // what has standard input, so that nothing else may read it
 } Inputs;
+// Gives the bytes that reading `path` is to yield.
+void inputs_set(Inputs *inputs, const char *path, Blob content);
 
 // The device is asked for as late as possible, so that it can open while shaders compile and files load.
 typedef struct {
@@ -145,21 +154,30 @@ Plan *plan_job(Arena *arena, const PlanRequest *request);
 
 // Computes all that depends on addresses or takes memory, once `address` is set in each addressed resource.
 // With `everything`, values that would not be kept are computed too, to find their mistakes.
-void plan_rehearse(Plan *plan, bool everything);
+void plan_compute_values(Plan *plan, bool everything);
 // Computes the first contents of the resources that steps may write, so that they can be restored quickly.
 void plan_keep_initial_values(Plan *plan);
+
+// The indices of the loops around a step, innermost first. Null outside loops.
+typedef struct Turn {
+    const char *index;
+    uint64_t value;
+    bool is_rolled; // only a walk knows its value
+    const struct Turn *outer;
+} Turn;
 // "when k is 3: " inside loops, else "".
-const char *turn_of(Arena *arena, const Scope *scope);
-// Visits every step but the loops themselves, in the order of running, with the loop indices set.
-void plan_walk(const Plan *plan, void (*visit)(void *, const Step *), void *context);
-Launch step_launch(Arena *scratch, const Step *step);
+const char *turn_text(Arena *arena, const Values *values, const Turn *turn);
+// Visits every step but the loops themselves, in the order of running.
+void plan_walk(const Plan *plan, void (*visit)(void *, const Step *, const Turn *), void *context);
+Launch step_launch(Arena *scratch, const Step *step, const Turn *turn);
 
 // A resource's first contents, where they exist in memory or in a file already; else null.
 const Blob *resource_ready_bytes(const Resource *resource);
 // Writes them, or a write step's values, with all mip levels into zeroed memory.
-void resource_store(Arena *scratch, const Resource *resource, const Values *values, uint8_t *bytes);
-// The values in the layout of their layout. `given` becomes null if every scalar has one.
-const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given);
+void resource_store(Arena *scratch, const Resource *resource, const Values *values, const Turn *turn,
+                    uint8_t *bytes);
+// The values in their layout. `given` becomes null if every scalar has one.
+const uint8_t *values_bytes(Arena *scratch, const Values *values, const Turn *turn, const uint8_t **given);
 // Refuses an expectation that could not fail, with the scalars that its values give.
 void expectation_check_count(const Expectation *expectation, const uint8_t *given);
 // Reads an expectation's golden file again.

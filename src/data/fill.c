@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { PLAIN_COST = 8, FEWEST_PIECES = 16, CHANNELS_TOGETHER = 12 };
+
 Pattern pattern_of(Arena *arena, const Type *type) {
     const Type *tail = type_tail(type);
     if (!tail)
@@ -116,20 +118,30 @@ static void fill_elements(void *context, uint64_t first, uint64_t count) {
                 fill_slot(filling, slot, first + done, MIN(VALUE_BLOCK, count - done));
 }
 
+// Enough values to be worth a thread. With a multiple of 12, the channels of a packed texel stay together.
+static uint64_t grain_for(uint64_t cost, uint64_t count) {
+    uint64_t grain = (uint64_t)VALUE_GRAIN * PLAIN_COST / MAX(cost, PLAIN_COST);
+    return round_up(MAX(MAX(grain, 1), MIN(count / FEWEST_PIECES, VALUE_BLOCK)), CHANNELS_TOGETHER);
+}
+
 static void fill_by_member(Filling *filling, const Json *fill) {
     const Receiver *receiver = filling->receiver;
     const Type *type = receiver->layout->type;
     filling->pattern = pattern_of(receiver->scratch, type);
     const Json **slots = pattern_spread(receiver->scratch, &filling->pattern, fill, NULL, NULL);
     filling->formulas = NEW_ARRAY(receiver->scratch, const Formula *, filling->pattern.sample->scalars);
+    IndexRange range = {MAX(receiver->layout->first_element + type_count(type), filling->pattern.leading),
+                        filling->pattern.each};
+    uint64_t cost = 0;
     for (uint64_t slot = 0; slot < filling->pattern.sample->scalars; slot++) {
         if (slots[slot])
-            filling->formulas[slot] = formula_parse(receiver->scratch, slots[slot],
-                                                    type_place(type, slot).leaf.scalar, receiver->scope);
+            filling->formulas[slot] = formula_bind(
+                receiver->scratch, slots[slot], type_place(type, slot).leaf.scalar, range, receiver->scope);
+        cost = saturating_add(cost, slots[slot] ? MAX(formula_cost(filling->formulas[slot]), PLAIN_COST) : 0);
         if (slots[slot] && slot < filling->pattern.leading)
             fill_slot(filling, slot, 0, 1);
     }
-    parallel_for(type_count(type), ceil_div(VALUE_GRAIN, filling->pattern.each), fill_elements, filling);
+    parallel_for(type_count(type), grain_for(cost, type_count(type)), fill_elements, filling);
 }
 
 void fill_store(const Receiver *receiver, const Json *fill) {
@@ -139,8 +151,9 @@ void fill_store(const Receiver *receiver, const Json *fill) {
         fill_by_member(&filling, fill);
         return;
     }
-    const Formula *formula = formula_parse(
-        receiver->scratch, fill, type->has_struct ? SCALAR_F64 : type->leaf.scalar, receiver->scope);
+    IndexRange range = {receiver->layout->first_element * type_element(type)->scalars + type->scalars, 1};
+    const Formula *formula = formula_bind(
+        receiver->scratch, fill, type->has_struct ? SCALAR_F64 : type->leaf.scalar, range, receiver->scope);
     filling.formulas = &formula;
-    parallel_for(type->scalars, VALUE_GRAIN, fill_scalars, &filling);
+    parallel_for(type->scalars, grain_for(formula_cost(formula), type->scalars), fill_scalars, &filling);
 }

@@ -54,18 +54,13 @@ static const char *describe(Arena *arena, const Need *need) {
     return description;
 }
 
-static _Noreturn void refuse_lack(const DeviceInfo *device, const Module *module, Span span,
-                                  const char *what) {
-    fail(STATUS_DEVICE, span, "%s needs %s, which %s does not have", module->name, what, device->name);
-}
-
-void device_check_module(Arena *arena, const DeviceInfo *device, const Module *module, Span span,
-                         Strings *extensions) {
+Strings device_lacks(Arena *arena, const DeviceInfo *device, const Module *module, Strings *extensions) {
+    Strings lacks = {0};
     if (device->minor < module->vulkan_minor)
-        refuse_lack(device, module, span, arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor));
+        strings_add_once(arena, &lacks, arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor));
     EACH (feature, module->features)
         if (!device_has(device, *feature))
-            refuse_lack(device, module, span, *feature);
+            strings_add_once(arena, &lacks, *feature);
     for (const Need *need = needs; need < needs + COUNT_OF(needs); need++) {
         if (!asks_for(module, need))
             continue;
@@ -73,10 +68,11 @@ void device_check_module(Arena *arena, const DeviceInfo *device, const Module *m
         while (way < need->ways + need->way_count && !is_open(device, way))
             way++;
         if (way == need->ways + need->way_count)
-            refuse_lack(device, module, span, describe(arena, need) ? describe(arena, need) : need->name);
-        if (way->extension)
+            strings_add_once(arena, &lacks, describe(arena, need) ? describe(arena, need) : need->name);
+        else if (way->extension)
             strings_add_once(arena, extensions, way->extension);
     }
+    return lacks;
 }
 
 Strings module_needs(Arena *arena, const Module *module) {
@@ -107,9 +103,10 @@ bool feature_serves_shaders(const char *feature) {
 typedef struct {
     const DeviceInfo *device;
     Text *seen; // the values that a condition looked at
+    bool *is_about_device;
 } Condition;
 
-static bool look_up_property(void *context, const Query *query, Answer *answer) {
+static bool look_up_property(const void *context, const Query *query, Answer *answer) {
     const Condition *condition = context;
     if (query->suggestion) {
         suggestion_among(query->suggestion, feature_names);
@@ -125,6 +122,7 @@ static bool look_up_property(void *context, const Query *query, Answer *answer) 
     if (property && (query->has_axis ? query->axis >= property->count : property->count > 1))
         refuse(query->span, "%s has %zu value%s", query->name, property->count,
                property->count > 1 ? "s; choose one, as in [0]" : "");
+    *condition->is_about_device = true;
     bool is_core =
         extension && extension->promoted_minor && extension->promoted_minor <= condition->device->minor;
     answer->value = property ? property->values[query->axis] : number_integer(is_core);
@@ -134,20 +132,38 @@ static bool look_up_property(void *context, const Query *query, Answer *answer) 
     return true;
 }
 
+static const char *parameter_values(Arena *arena, const Expr *condition, const Scope *parameters) {
+    Dependencies dependencies = {0};
+    Strings names = {0};
+    expr_dependencies(arena, condition, &dependencies);
+    EACH (dependency, dependencies)
+        strings_add_once(arena, &names, dependency->name);
+    Text *text = text_new(arena);
+    Answer answer = {0};
+    EACH (name, names)
+        if (scope_ask(parameters, &(Query){.ask = ASK_VALUE, .name = *name}, &answer))
+            text_printf(text, "%s%s is %s", text->size ? ", " : ": ", *name,
+                        number_text(answer.value, SCALAR_F64).text);
+    return text_string(text);
+}
+
 // Every entry is evaluated before any can skip the job, so that a misspelt one never hides.
-void device_check_requires(Arena *arena, const DeviceInfo *device, const Json *requires,
+void device_check_requires(Arena *arena, const DeviceInfo *device, const Expr *const *requires, size_t count,
                            const Scope *parameters) {
-    const Json *unmet = NULL;
-    const char *seen = "";
-    for (size_t index = 0; index < json_loose_count(requires); index++) {
-        const Json *entry = json_expect(json_loose_at(requires, index), JSON_STRING);
-        Condition condition = {device, text_new(arena)};
+    const Expr *unmet = NULL;
+    Condition culprit = {0};
+    for (size_t index = 0; index < count; index++) {
+        Condition condition = {device, text_new(arena), NEW(arena, bool)};
         Scope scope = {look_up_property, &condition, parameters, "feature, extension, limit or parameter"};
-        if (evaluate_real(entry, &scope) == 0 && !unmet) {
-            unmet = entry;
-            seen = text_string(condition.seen);
+        if (expr_real(requires[index], &scope) == 0 && !unmet) {
+            unmet = requires[index];
+            culprit = condition;
         }
     }
+    if (unmet && *culprit.is_about_device)
+        fail(STATUS_SKIP, unmet->span, "%s does not meet \"%s\"%s", device->name, unmet->text,
+             text_string(culprit.seen));
     if (unmet)
-        fail(STATUS_SKIP, unmet->span, "%s does not meet \"%s\"%s", device->name, unmet->text, seen);
+        fail(STATUS_SKIP, unmet->span, "the parameters do not meet \"%s\"%s", unmet->text,
+             parameter_values(arena, unmet, parameters));
 }

@@ -1,91 +1,158 @@
 // Evaluates a formula for many values of `i` at once, so that the cost of interpreting it is shared.
-#include "tree.h"
-#include "vkrun/scalar.h"
+#include "formula.h"
 
-#include <inttypes.h>
+// Below this many lanes, sharing that cost matters more than having an axis stand still.
+enum { SHORTEST_ROW = 32 };
 
-static void evaluate_lanes(const Formula *node, const uint64_t *indices, size_t count, Number *values);
+static void convert(Domain domain, Form to, size_t count, Block *values) {
+    if (to == AS_DOUBLES)
+        for (size_t lane = 0; lane < count; lane++)
+            values->doubles[lane] = real_of(values->numbers[lane]);
+    else
+        for (size_t lane = count; lane-- > 0;)
+            values->numbers[lane] = number_in_domain(domain, values->doubles[lane]);
+}
+
+static void spread_first(Form form, size_t count, Block *values) {
+    if (form == AS_DOUBLES) {
+        double first = values->doubles[0];
+        for (size_t lane = 0; lane < count; lane++)
+            values->doubles[lane] = first;
+    } else {
+        Number first = values->numbers[0];
+        for (size_t lane = 0; lane < count; lane++)
+            values->numbers[lane] = first;
+    }
+}
+
+Lanes lanes_picked(const Lanes *lanes, uint8_t *picked, size_t count) {
+    for (size_t lane = 0; lanes->chosen && lane < count; lane++)
+        picked[lane] = lanes->chosen[picked[lane]];
+    return (Lanes){count, picked, lanes->varying, lanes->values};
+}
 
 // Each outcome sees only the lanes that chose it, so "i > 0 ? x[i - 1] : 0" reads nothing out of range.
-static void evaluate_choice(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
-    Number conditions[FORMULA_LANES] = {0};
-    evaluate_lanes(node->operands[0], indices, count, conditions);
-    for (int outcome = 1; outcome <= 2; outcome++) {
-        uint64_t chosen[FORMULA_LANES] = {0};
-        uint8_t lanes[FORMULA_LANES] = {0};
-        Number results[FORMULA_LANES] = {0};
-        size_t taken = 0;
-        for (size_t lane = 0; lane < count; lane++) {
-            chosen[taken] = indices[lane];
-            lanes[taken] = (uint8_t)lane;
-            taken += number_is_true(conditions[lane]) == (outcome == 1);
-        }
-        evaluate_lanes(node->operands[outcome], chosen, taken, results);
-        for (size_t index = 0; index < taken; index++)
-            values[lanes[index]] = results[index];
+static void evaluate_choice(const Term *term, const Lanes *lanes, Form form, Block *values) {
+    Block results;
+    uint8_t takers[2][FORMULA_LANES];
+    size_t counts[2] = {0};
+    evaluate_term(term->operands[0], lanes, AS_DOUBLES, &results);
+    for (size_t lane = 0; lane < lanes->count; lane++) {
+        takers[0][counts[0]] = takers[1][counts[1]] = (uint8_t)lane;
+        counts[0] += results.doubles[lane] != 0;
+        counts[1] += results.doubles[lane] == 0;
     }
-}
-
-static uint64_t scalar_index(const Formula *node, Number index, uint64_t i) {
-    Integer whole = integer_of(index);
-    if ((number_is_real(index) && !number_whole(index, &whole)) || whole < 0 || whole >= node->type->scalars)
-        refuse(node->span,
-               "there is no %s[%s], which is read when i is %" PRIu64 ": %s has %" PRIu64 " scalars",
-               node->name, number_text(index, SCALAR_F64).text, i, node->name, node->type->scalars);
-    return (uint64_t)whole;
-}
-
-static void evaluate_scalars(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
-    evaluate_lanes(node->operands[0], indices, count, values);
-    uint64_t first = values[0].bits;
-    bool consecutive = first < node->type->scalars && count <= node->type->scalars - first;
-    for (size_t lane = 0; lane < count; lane++)
-        consecutive &= values[lane].high == 0 && values[lane].bits == first + lane;
-    if (consecutive) {
-        values_get(node->type, node->bytes, first, count, values);
+    if (!counts[0] || !counts[1]) {
+        evaluate_term(term->operands[counts[0] ? 1 : 2], lanes, form, values);
         return;
     }
-    for (size_t lane = 0; lane < count; lane++) {
-        Place place = type_place(node->type, scalar_index(node, values[lane], indices[lane]));
-        values[lane] = leaf_load(place.leaf, node->bytes + place.offset);
+    for (size_t outcome = 0; outcome < 2; outcome++) {
+        uint8_t picked[FORMULA_LANES];
+        Lanes part = lanes_picked(lanes, memcpy(picked, takers[outcome], counts[outcome]), counts[outcome]);
+        evaluate_term(term->operands[1 + outcome], &part, form, &results);
+        for (size_t index = 0; index < part.count; index++)
+            if (form == AS_DOUBLES)
+                values->doubles[takers[outcome][index]] = results.doubles[index];
+            else
+                values->numbers[takers[outcome][index]] = results.numbers[index];
     }
 }
 
-static void evaluate_operation(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
-    Number others[MOST_OPERANDS - 1][FORMULA_LANES];
-    evaluate_lanes(node->operands[0], indices, count, values);
-    for (size_t index = 1; index < node->operation->operands; index++)
-        evaluate_lanes(node->operands[index], indices, count, others[index - 1]);
-    node->operation->apply(values, others[0], others[1], count, node->span);
+static void evaluate_operation(const Term *term, const Lanes *lanes, Block *values) {
+    Block others[MOST_OPERANDS - 1];
+    size_t count = lanes->count;
+    Form form = form_of(term);
+    for (size_t index = 0; index < term->operation->operands; index++)
+        evaluate_term(term->operands[index], lanes, form, index ? &others[index - 1] : values);
+    if (form == AS_NUMBERS)
+        term->operation->apply(values->numbers, others[0].numbers, others[1].numbers, count, term->span);
+    else
+        term->operation->apply_to_doubles(values->doubles, others[0].doubles, others[1].doubles, count);
+    // Integers have no -0, which this turns into 0.
+    if (term->domain == DOMAIN_SMALL_INTEGER)
+        for (size_t lane = 0; lane < count; lane++)
+            values->doubles[lane] += 0.0;
 }
 
-static void evaluate_lanes(const Formula *node, const uint64_t *indices, size_t count, Number *values) {
-    if (count == 0)
+static void evaluate_variable(int variable, const Lanes *lanes, Block *values) {
+    if (!lanes->chosen && lanes->count > 1)
+        memcpy(values->doubles, lanes->values[variable], lanes->count * sizeof(double));
+    else
+        for (size_t lane = 0; lane < lanes->count; lane++)
+            values->doubles[lane] = lane_variable(lanes, variable, lane);
+}
+
+void evaluate_term(const Term *term, const Lanes *lanes, Form form, Block *values) {
+    if (lanes->count > 1 && !(term->variables & lanes->varying)) {
+        evaluate_term(term, &(Lanes){1, lanes->chosen, lanes->varying, lanes->values}, form, values);
+        spread_first(form, lanes->count, values);
         return;
-    switch (node->kind) {
-    case NODE_OPERATION: evaluate_operation(node, indices, count, values); break;
-    case NODE_CHOICE: evaluate_choice(node, indices, count, values); break;
-    case NODE_SCALAR: evaluate_scalars(node, indices, count, values); break;
-    case NODE_INDEX:
-        for (size_t lane = 0; lane < count; lane++)
-            values[lane] = (Number){indices[lane], 0};
-        break;
-    default:
-        for (size_t lane = 0; lane < count; lane++)
-            values[lane] = node->value;
-        break;
     }
+    switch (term->kind) {
+    case TERM_CHOICE: evaluate_choice(term, lanes, form, values); return;
+    case TERM_LOAD: evaluate_load(term, lanes, form, values); return;
+    case TERM_CONSTANT:
+        values->numbers[0] = term->value;
+        if (form == AS_DOUBLES)
+            values->doubles[0] = real_of(term->value);
+        return;
+    case TERM_VARIABLE: evaluate_variable(term->variable, lanes, values); break;
+    case TERM_OPERATION: evaluate_operation(term, lanes, values); break;
+    case TERM_REDUCTION: evaluate_reduction(term, lanes, values); break;
+    }
+    if (form != form_of(term))
+        convert(term->domain, form, lanes->count, values);
 }
 
 bool formula_is_constant(const Formula *formula) {
-    return formula->kind == NODE_CONSTANT;
+    return formula->root.variables == 0;
+}
+
+uint64_t formula_cost(const Formula *formula) {
+    return MAX(formula->root.cost, 1);
+}
+
+// Gives whether the axis has more than one value in these lanes.
+static bool fill_axis(const NamedAxis *axis, uint64_t first, size_t count, double *values) {
+    uint64_t within = first % axis->stride;
+    uint64_t index = first / axis->stride % axis->length;
+    values[0] = (double)(int64_t)index;
+    if (within + count <= axis->stride || axis->length == 1)
+        return false;
+    for (size_t lane = 0; lane < count; lane++) {
+        values[lane] = (double)(int64_t)index;
+        if (++within == axis->stride) {
+            within = 0;
+            index = index + 1 == axis->length ? 0 : index + 1;
+        }
+    }
+    return true;
+}
+
+// Lanes end with their row, so that what depends only on the row is computed for one of them.
+static size_t lanes_from(const Formula *formula, uint64_t first, size_t count) {
+    for (const NamedAxis *axis = formula->axes; axis < formula->axes + formula->axis_count; axis++)
+        if (axis->stride >= SHORTEST_ROW)
+            count = MIN(count, axis->stride - first % axis->stride);
+    return MIN(count, FORMULA_LANES);
 }
 
 void formula_evaluate(const Formula *formula, uint64_t first, size_t count, Number *values) {
-    for (size_t done = 0; done < count; done += FORMULA_LANES) {
-        uint64_t indices[FORMULA_LANES];
-        for (size_t lane = 0; lane < FORMULA_LANES; lane++)
-            indices[lane] = first + done + lane;
-        evaluate_lanes(formula, indices, MIN(FORMULA_LANES, count - done), values + done);
+    double variables[FIRST_REDUCED][FORMULA_LANES];
+    const double *pointers[VARIABLES] = {0};
+    for (size_t variable = 0; variable < FIRST_AXIS + formula->axis_count; variable++)
+        pointers[variable] = variables[variable];
+    for (uint64_t end = first + count; first < end;) {
+        Lanes lanes = {lanes_from(formula, first, end - first), NULL, 1U << VARIABLE_I, pointers};
+        for (int lane = 0; lane < FORMULA_LANES; lane++)
+            variables[VARIABLE_I][lane] = (double)(int64_t)first + lane;
+        for (size_t axis = 0; axis < formula->axis_count; axis++)
+            if (fill_axis(&formula->axes[axis], first, lanes.count, variables[FIRST_AXIS + axis]))
+                lanes.varying |= 1U << (FIRST_AXIS + axis);
+        Block block;
+        evaluate_term(&formula->root, &lanes, AS_NUMBERS, &block);
+        memcpy(values, block.numbers, lanes.count * sizeof(Number));
+        values += lanes.count;
+        first += lanes.count;
     }
 }

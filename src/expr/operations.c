@@ -144,48 +144,96 @@ static bool below(Number a, Number b) {
     return number_compare(a, b) < 0;
 }
 
-// name, operands, precedence, identifier, result. In the result, A, B and C are the operands, and X, Y and Z
-// the same as doubles.
-#define BINARY_OPERATORS(ROW)                                                                                \
-    ROW("//", 2, 10, divide_down, divide_down(A, B, span))                                                   \
+// GLSL's integers have 32 bits, and a negative one stands for its two's complement.
+static uint32_t word_of(Number number, Span span) {
+    Integer value = bits_of(number, span);
+    if (value < INT32_MIN || value > UINT32_MAX)
+        refuse(span, "%s does not fit in 32 bits", number_text(number, SCALAR_F64).text);
+    return (uint32_t)value;
+}
+
+// A value that is too large for the type becomes infinite, as it does in a shader.
+static uint32_t float_bits(Scalar scalar, Number number) {
+    uint32_t bits = 0;
+    if (!scalar_store(scalar, number, (uint8_t *)&bits))
+        scalar_store(scalar, number_real(copysign(INFINITY, real_of(number))), (uint8_t *)&bits);
+    return bits;
+}
+
+static Number lowest_bit(Integer value) {
+    uint64_t low = (uint64_t)value;
+    if (value == 0)
+        return number_integer(-1);
+    return number_integer(low ? __builtin_ctzll(low) : 64 + __builtin_ctzll((uint64_t)(value >> 64)));
+}
+
+// Of a negative number, the highest bit that is 0.
+static Number highest_bit(Integer value) {
+    value = value < 0 ? ~value : value;
+    uint64_t high = (uint64_t)(value >> 64);
+    if (value == 0)
+        return number_integer(-1);
+    return number_integer(high ? 127 - __builtin_clzll(high) : 63 - __builtin_clzll((uint64_t)value));
+}
+
+ALWAYS_INLINE double extreme_double(double x, double y, double direction) {
+    if (isunordered(x, y))
+        return NAN;
+    return x * direction >= y * direction ? x : y;
+}
+
+// Below 2^52, the rounding of a quotient never reaches the next whole number.
+ALWAYS_INLINE double small_quotient(double x, double y) {
+    return (double)(int64_t)(x / y);
+}
+
+// In a result, A, B and C are the operands, and X, Y and Z the same as doubles. There are three kinds of row:
+//   ROW(name, operands, precedence, identifier, result)
+//   BOTH_ROW(name, operands, precedence, identifier, result, OnDoubles, result as a double)
+//   REAL_ROW(name, operands, identifier, result as a double)
+#define BINARY_OPERATORS                                                                                     \
+    BOTH_ROW("//", 2, 10, divide_down, divide_down(A, B, span), QUOTIENT, small_quotient(X, Y))              \
     ROW("<<", 2, 8, shift_left,                                                                              \
         multiply(number_integer(bits_of(A, span)), number_integer((Integer)1 << shift_count(B, span)),       \
                  span))                                                                                      \
     ROW(">>", 2, 8, shift_right, number_integer(bits_of(A, span) >> shift_count(B, span)))                   \
-    ROW("<=", 2, 7, at_most, truth(at_most(A, B)))                                                           \
-    ROW(">=", 2, 7, at_least, truth(at_most(B, A)))                                                          \
-    ROW("==", 2, 6, equal, truth(number_compare(A, B) == 0))                                                 \
-    ROW("!=", 2, 6, unequal, truth(number_compare(A, B) != 0))                                               \
-    ROW("&&", 2, 2, both, truth(number_is_true(A) && number_is_true(B)))                                     \
-    ROW("||", 2, 1, either, truth(number_is_true(A) || number_is_true(B)))                                   \
-    ROW("*", 2, 10, multiply, multiply(A, B, span))                                                          \
-    ROW("/", 2, 10, divide, divide(A, B, span))                                                              \
-    ROW("%", 2, 10, remainder, remainder_of(A, B, span))                                                     \
-    ROW("+", 2, 9, add, add(A, B, span))                                                                     \
-    ROW("-", 2, 9, subtract, subtract(A, B, span))                                                           \
-    ROW("<", 2, 7, below, truth(below(A, B)))                                                                \
-    ROW(">", 2, 7, above, truth(below(B, A)))                                                                \
+    BOTH_ROW("<=", 2, 7, at_most, truth(at_most(A, B)), COMPARING, X <= Y)                                   \
+    BOTH_ROW(">=", 2, 7, at_least, truth(at_most(B, A)), COMPARING, X >= Y)                                  \
+    BOTH_ROW("==", 2, 6, equal, truth(number_compare(A, B) == 0), COMPARING, X == Y)                         \
+    BOTH_ROW("!=", 2, 6, unequal, truth(number_compare(A, B) != 0), COMPARING, X != Y)                       \
+    BOTH_ROW("&&", 2, 2, both, truth(number_is_true(A) && number_is_true(B)), COMPARING,                     \
+             (X != 0) & (Y != 0))                                                                            \
+    BOTH_ROW("||", 2, 1, either, truth(number_is_true(A) || number_is_true(B)), COMPARING,                   \
+             (X != 0) | (Y != 0))                                                                            \
+    BOTH_ROW("*", 2, 10, multiply, multiply(A, B, span), ARITHMETIC, (X) * (Y))                              \
+    BOTH_ROW("/", 2, 10, divide, divide(A, B, span), WITH_FLOAT, X / Y)                                      \
+    BOTH_ROW("%", 2, 10, remainder, remainder_of(A, B, span), REMAINDER, X - small_quotient(X, Y) * Y)       \
+    BOTH_ROW("+", 2, 9, add, add(A, B, span), ARITHMETIC, X + Y)                                             \
+    BOTH_ROW("-", 2, 9, subtract, subtract(A, B, span), ARITHMETIC, X - Y)                                   \
+    BOTH_ROW("<", 2, 7, below, truth(below(A, B)), COMPARING, X < Y)                                         \
+    BOTH_ROW(">", 2, 7, above, truth(below(B, A)), COMPARING, X > Y)                                         \
     ROW("&", 2, 5, bit_and, checked(bits_of(A, span) & bits_of(B, span), span))                              \
     ROW("^", 2, 4, bit_xor, checked(bits_of(A, span) ^ bits_of(B, span), span))                              \
     ROW("|", 2, 3, bit_or, checked(bits_of(A, span) | bits_of(B, span), span))
 
-#define LIBM(ROW, name) ROW(#name, 1, 0, name, number_real(name(X)))
+#define LIBM(name) REAL_ROW(#name, 1, name, name(X))
 // clang-format off
-#define LIBM_FUNCTIONS(ROW) \
-    LIBM(ROW, sqrt) LIBM(ROW, exp) LIBM(ROW, exp2) LIBM(ROW, log) LIBM(ROW, log2) \
-    LIBM(ROW, sin) LIBM(ROW, cos) LIBM(ROW, tan) LIBM(ROW, asin) LIBM(ROW, acos) LIBM(ROW, atan) \
-    LIBM(ROW, sinh) LIBM(ROW, cosh) LIBM(ROW, tanh) LIBM(ROW, asinh) LIBM(ROW, acosh) LIBM(ROW, atanh)
+#define LIBM_FUNCTIONS \
+    LIBM(sqrt) LIBM(exp) LIBM(exp2) LIBM(log) LIBM(log2) LIBM(erf) \
+    LIBM(sin) LIBM(cos) LIBM(tan) LIBM(asin) LIBM(acos) LIBM(atan) \
+    LIBM(sinh) LIBM(cosh) LIBM(tanh) LIBM(asinh) LIBM(acosh) LIBM(atanh)
 // clang-format on
 
-#define FUNCTIONS(ROW)                                                                                       \
-    ROW("-", 1, 0, negate, negate(A))                                                                        \
+#define FUNCTIONS                                                                                            \
+    BOTH_ROW("-", 1, 0, negate, negate(A), ARITHMETIC, -X)                                                   \
     ROW("+", 1, 0, same, A)                                                                                  \
-    ROW("!", 1, 0, logical_not, truth(!number_is_true(A)))                                                   \
+    BOTH_ROW("!", 1, 0, logical_not, truth(!number_is_true(A)), COMPARING, X == 0)                           \
     ROW("~", 1, 0, bit_not, checked(~bits_of(A, span), span))                                                \
-    ROW("min", 2, 0, min, extreme(A, B, -1))                                                                 \
-    ROW("max", 2, 0, max, extreme(A, B, 1))                                                                  \
-    ROW("clamp", 3, 0, clamp, extreme(extreme(A, B, 1), C, -1))                                              \
-    ROW("abs", 1, 0, abs, signbit(X) ? negate(A) : A)                                                        \
+    BOTH_ROW("min", 2, 0, min, extreme(A, B, -1), PICKING, extreme_double(X, Y, -1))                         \
+    BOTH_ROW("max", 2, 0, max, extreme(A, B, 1), PICKING, extreme_double(X, Y, 1))                           \
+    BOTH_ROW("clamp", 3, 0, clamp, extreme(extreme(A, B, 1), C, -1), PICKING,                                \
+             extreme_double(extreme_double(X, Y, 1), Z, -1))                                                 \
+    BOTH_ROW("abs", 1, 0, abs, signbit(X) ? negate(A) : A, WITH_FLOAT, fabs(X))                              \
     ROW("sign", 1, 0, sign, isnan(X) ? A : number_integer((X > 0) - (X < 0)))                                \
     ROW("ceil_div", 2, 0, ceil_div, negate(divide_down(negate(A), B, span)))                                 \
     ROW("mod", 2, 0, mod, subtract(A, multiply(B, divide_down(A, B, span), span), span))                     \
@@ -196,43 +244,78 @@ static bool below(Number a, Number b) {
     ROW("trunc", 1, 0, trunc, rounded(A, trunc))                                                             \
     ROW("int", 1, 0, to_int, number_integer(whole(rounded(A, trunc), span)))                                 \
     ROW("uint", 1, 0, to_uint, number_integer((uint32_t)whole(rounded(A, trunc), span)))                     \
-    ROW("float", 1, 0, to_float, number_real(X))                                                             \
     ROW("bitCount", 1, 0, bit_count,                                                                         \
         number_integer(                                                                                      \
             __builtin_popcountll((uint64_t)bits_of(A, span) & (A.high == -1 ? UINT32_MAX : UINT64_MAX))))    \
-    ROW("fract", 1, 0, fract, number_real(X - floor(X)))                                                     \
-    ROW("pow", 2, 0, pow, power(A, B, span))                                                                 \
-    ROW("inversesqrt", 1, 0, inversesqrt, number_real(1 / sqrt(X)))                                          \
-    ROW("atan", 2, 0, atan2, number_real(atan2(X, Y)))                                                       \
-    ROW("radians", 1, 0, radians, number_real(X *(M_PI / 180)))                                              \
-    ROW("degrees", 1, 0, degrees, number_real(X *(180 / M_PI)))                                              \
-    ROW("step", 2, 0, step, number_real(Y < X ? 0 : 1))                                                      \
-    ROW("smoothstep", 3, 0, smoothstep, number_real(smoothstep(X, Y, Z)))                                    \
-    ROW("mix", 3, 0, mix, number_real(X *(1 - Z) + Y * Z))                                                   \
-    ROW("fma", 3, 0, fma, number_real(fma(X, Y, Z)))                                                         \
-    ROW("ldexp", 2, 0, ldexp, number_real(X *exp2(Y)))                                                       \
-    ROW("isnan", 1, 0, is_nan, truth(isnan(X)))                                                              \
-    ROW("isinf", 1, 0, is_inf, truth(isinf(X)))                                                              \
-    LIBM_FUNCTIONS(ROW)
+    ROW("findLSB", 1, 0, lowest_bit, lowest_bit(bits_of(A, span)))                                           \
+    ROW("findMSB", 1, 0, highest_bit, highest_bit(bits_of(A, span)))                                         \
+    ROW("floatBitsToInt", 1, 0, float_to_int, number_integer((int32_t)float_bits(SCALAR_F32, A)))            \
+    ROW("floatBitsToUint", 1, 0, float_to_uint, number_integer(float_bits(SCALAR_F32, A)))                   \
+    ROW("intBitsToFloat", 1, 0, int_to_float, widen_float(word_of(A, span)))                                 \
+    ROW("uintBitsToFloat", 1, 0, uint_to_float, widen_float(word_of(A, span)))                               \
+    ROW("packHalf2x16", 2, 0, pack_halves,                                                                   \
+        number_integer(float_bits(SCALAR_F16, A) | float_bits(SCALAR_F16, B) << 16))                         \
+    BOTH_ROW("pow", 2, 0, pow, power(A, B, span), WITH_FLOAT, pow(X, Y))                                     \
+    BOTH_ROW("isnan", 1, 0, is_nan, truth(isnan(X)), COMPARING, isnan(X) != 0)                               \
+    BOTH_ROW("isinf", 1, 0, is_inf, truth(isinf(X)), COMPARING, isinf(X) != 0)                               \
+    REAL_ROW("float", 1, to_float, X)                                                                        \
+    REAL_ROW("fract", 1, fract, X - floor(X))                                                                \
+    REAL_ROW("inversesqrt", 1, inversesqrt, 1 / sqrt(X))                                                     \
+    REAL_ROW("atan", 2, atan2, atan2(X, Y))                                                                  \
+    REAL_ROW("radians", 1, radians, (M_PI / 180) * X)                                                        \
+    REAL_ROW("degrees", 1, degrees, (180 / M_PI) * X)                                                        \
+    REAL_ROW("step", 2, step, Y < X ? 0 : 1)                                                                 \
+    REAL_ROW("smoothstep", 3, smoothstep, smoothstep(X, Y, Z))                                               \
+    REAL_ROW("mix", 3, mix, (1 - Z) * X + Y * Z)                                                             \
+    REAL_ROW("fma", 3, fma, fma(X, Y, Z))                                                                    \
+    REAL_ROW("ldexp", 2, ldexp, exp2(Y) * X)                                                                 \
+    LIBM_FUNCTIONS
 
+#define REAL_ROW(name, operands, identifier, result)                                                         \
+    BOTH_ROW(name, operands, 0, identifier, number_real(result), ALWAYS, result)
 #define A a[lane]
 #define B b[lane]
 #define C c[lane]
-#define X real_of(A)
-#define Y real_of(B)
-#define Z real_of(C)
+#define X as_double(A)
+#define Y as_double(B)
+#define Z as_double(C)
 
-#define DEFINE_APPLY(name, operands, precedence, identifier, result)                                         \
+ALWAYS_INLINE double same_double(double value) {
+    return value;
+}
+#define as_double(operand) _Generic(operand, Number : real_of, double : same_double)(operand)
+
+#define ROW(name, operands, precedence, identifier, result)                                                  \
     static void apply_##identifier(Number *a, const Number *b, const Number *c, size_t count, Span span) {   \
         (void)b, (void)c, (void)span;                                                                        \
         for (size_t lane = 0; lane < count; lane++)                                                          \
             a[lane] = (result);                                                                              \
     }
-#define TABLE_ROW(name, operands, precedence, identifier, result)                                            \
-    {name, precedence, operands, apply_##identifier},
+#define BOTH_ROW(name, operands, precedence, identifier, result, when, double_result)                        \
+    ROW(name, operands, precedence, identifier, result)                                                      \
+    static void doubles_##identifier(double *restrict a, const double *b, const double *c, size_t count) {   \
+        (void)b, (void)c;                                                                                    \
+        for (size_t lane = 0; lane < count; lane++)                                                          \
+            a[lane] = (double_result);                                                                       \
+    }
+BINARY_OPERATORS
+FUNCTIONS
+#undef ROW
+#undef BOTH_ROW
 
-BINARY_OPERATORS(DEFINE_APPLY)
-FUNCTIONS(DEFINE_APPLY)
+#define ROW(name, operands, precedence, identifier, result)                                                  \
+    {name, precedence, operands, apply_##identifier, NULL, DOUBLES_NEVER},
+#define BOTH_ROW(name, operands, precedence, identifier, result, when, double_result)                        \
+    {name, precedence, operands, apply_##identifier, doubles_##identifier, DOUBLES_##when},
+const Operation binary_operators[] = {BINARY_OPERATORS{0}};
+const Operation functions[] = {FUNCTIONS{0}};
 
-const Operation binary_operators[] = {BINARY_OPERATORS(TABLE_ROW){0}};
-const Operation functions[] = {FUNCTIONS(TABLE_ROW){0}};
+const Reduction reductions[] = {
+    {"sum", "+", 0}, {"product", "*", 1}, {"maximum", "max", -INFINITY}, {"minimum", "min", INFINITY}, {0}};
+
+const Operation *operation_named(const Operation *table, const char *name, size_t operands) {
+    for (const Operation *operation = table; operation->name; operation++)
+        if (operation->operands == operands && same_string(operation->name, name))
+            return operation;
+    return NULL;
+}

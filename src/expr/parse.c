@@ -1,23 +1,15 @@
-// Parses expressions. All that does not depend on `i` is computed on the way, so a plain one needs no memory.
+// From text to trees.
 #include "tree.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 enum { LONGEST_NAME = 255 };
 
 typedef struct {
-    Arena *arena; // null where `i` and x[k] have no meaning
-    const Scope *scope;
+    Arena *arena;
     const Json *json;
     const char *at;
     int nesting;
-    int unreached; // inside an outcome that its condition rules out, where 1 / 0 is no mistake
+    bool has_reduction;
 } Parser;
-
-typedef struct {
-    char text[LONGEST_NAME + 1];
-} Name;
 
 static Span here(const Parser *parser) {
     return (Span){parser->json->span.source,
@@ -49,67 +41,48 @@ static void require(Parser *parser, char character) {
         refuse_syntax(parser, (char[]){'"', character, '"', '\0'});
 }
 
-static Formula constant(Number value) {
-    return (Formula){.kind = NODE_CONSTANT, .value = value};
-}
-
 static _Noreturn void refuse_depth(const Parser *parser) {
     refuse(here(parser), "the expression is nested deeper than the limit of %d", EXPR_MAX_DEPTH);
 }
 
-// A name's value may be an expression over further names, each parsed from within the last.
-static void check_stack(const Parser *parser) {
-    static _Thread_local uintptr_t outermost;
-    uintptr_t position = (uintptr_t)__builtin_frame_address(0);
-    outermost = MAX(outermost, position);
-    if (outermost - position > 4 * MIB)
-        refuse(here(parser), "this follows from too long a chain of other values; put them in the order in "
-                             "which they depend on each other");
+static const Node *add_node(Parser *parser, Node node) {
+    for (size_t index = 0; index < MOST_OPERANDS && node.operands[index]; index++)
+        node.depth = MAX(node.depth, node.operands[index]->depth + 1);
+    if (node.depth > EXPR_MAX_LENGTH)
+        refuse(here(parser), "the expression has more than the limit of %d operators in a row",
+               EXPR_MAX_LENGTH);
+    return arena_copy(parser->arena, &node, sizeof node);
 }
 
-static Formula with_operands(Parser *parser, Formula node, const Formula *operands, size_t count) {
-    for (size_t index = 0; index < count; index++) {
-        node.operands[index] = arena_copy(parser->arena, &operands[index], sizeof(Formula));
-        node.depth = MAX(node.depth, operands[index].depth + 1);
-    }
-    if (node.depth > EXPR_MAX_DEPTH)
-        refuse_depth(parser);
-    return node;
+static const Node *number_node(Parser *parser, Number value) {
+    return add_node(parser, (Node){.kind = NODE_NUMBER, .value = value});
 }
 
-static Formula operate(Parser *parser, const Operation *operation, const Formula *operands, Span span) {
-    Number values[MOST_OPERANDS] = {0};
-    for (size_t index = 0; index < operation->operands; index++) {
-        if (operands[index].kind != NODE_CONSTANT)
-            return with_operands(parser,
-                                 (Formula){.kind = NODE_OPERATION, .span = span, .operation = operation},
-                                 operands, operation->operands);
-        values[index] = operands[index].value;
-    }
-    if (!parser->unreached)
-        operation->apply(&values[0], &values[1], &values[2], 1, span);
-    return constant(values[0]);
+static const Node *operation_node(Parser *parser, const Operation *operation, Span span, const Node *a,
+                                  const Node *b) {
+    return add_node(parser,
+                    (Node){.kind = NODE_OPERATION, .span = span, .operation = operation, .operands = {a, b}});
 }
 
-static Formula choose(Parser *parser, Formula condition, Formula if_true, Formula if_false) {
-    if (condition.kind == NODE_CONSTANT)
-        return number_is_true(condition.value) ? if_true : if_false;
-    return with_operands(parser, (Formula){.kind = NODE_CHOICE}, (Formula[]){condition, if_true, if_false},
-                         3);
+static const Node *choice_node(Parser *parser, const Node *condition, const Node *if_true,
+                               const Node *if_false) {
+    return add_node(parser, (Node){.kind = NODE_CHOICE, .operands = {condition, if_true, if_false}});
 }
 
-static Formula parse_binary(Parser *parser, int loosest);
+static const Node *parse_binary(Parser *parser, int loosest);
 
-// Parses what only counts if `condition` is `needed`.
-static Formula parse_outcome(Parser *parser, int loosest, const Formula *condition, bool needed) {
-    int unreached = condition->kind == NODE_CONSTANT && number_is_true(condition->value) != needed;
-    parser->unreached += unreached;
-    Formula outcome = parse_binary(parser, loosest);
-    parser->unreached -= unreached;
-    return outcome;
+// An expression within a longer text: an index, or what stands between ${ and }.
+static const Expr *parse_inner(Parser *parser) {
+    peek(parser);
+    Expr *expr = NEW(parser->arena, Expr);
+    *expr = (Expr){.span = here(parser), .written_as = JSON_STRING, .text = parser->at};
+    expr->root = parse_binary(parser, 0);
+    expr->length = (size_t)(parser->at - expr->text);
+    expr->has_reduction = parser->has_reduction;
+    return expr;
 }
 
-static Formula parse_number(Parser *parser) {
+static const Node *parse_number(Parser *parser) {
     const char *start = parser->at;
     bool hexadecimal = start[0] == '0' && (start[1] | 0x20) == 'x';
     size_t size = 0;
@@ -126,26 +99,16 @@ static Formula parse_number(Parser *parser) {
     if (problem)
         refuse(here(parser), "%.*s %s", (int)MIN(size, 80), start, problem);
     parser->at += size;
-    return constant(value);
+    return number_node(parser, value);
 }
 
-static Name parse_name(Parser *parser) {
-    Name name;
+static const char *parse_name(Parser *parser) {
     peek(parser);
     size_t length = identifier_length(parser->at);
     if (length == 0 || length > LONGEST_NAME)
         refuse_syntax(parser, "a number or a name");
-    memcpy(name.text, parser->at, length);
-    name.text[length] = '\0';
     parser->at += length;
-    return name;
-}
-
-static const Operation *find_function(const char *name, size_t operands) {
-    for (const Operation *function = functions; function->name; function++)
-        if (function->operands == operands && same_string(function->name, name))
-            return function;
-    return NULL;
+    return arena_copy(parser->arena, parser->at - length, length);
 }
 
 static _Noreturn void refuse_call(const char *name, Span span) {
@@ -156,117 +119,84 @@ static _Noreturn void refuse_call(const char *name, Span span) {
                    function->operands == 1 ? "" : "s");
         suggest(&suggestion, function->name);
     }
+    for (const Reduction *reduction = reductions; reduction->name; reduction++)
+        suggest(&suggestion, reduction->name);
     refuse(span, "there is no function \"%s\"%s", name, suggestion_phrase(&suggestion));
 }
 
-static Formula parse_call(Parser *parser, const char *name, Span span) {
-    Formula operands[MOST_OPERANDS];
+static const Node *parse_reduction(Parser *parser, const Reduction *reduction, Span span) {
+    Reference *variable = NEW(parser->arena, Reference);
+    peek(parser);
+    variable->span = here(parser);
+    variable->name = identifier_length(parser->at) ? parse_name(parser) : NULL;
+    Node node = {.kind = NODE_REDUCTION, .span = span, .reduction = reduction, .variable = variable};
+    for (size_t index = 0; index < 2; index++) {
+        if (!variable->name || !accept(parser, ','))
+            refuse(span, "%s takes a new name, a count and an expression, as in %s(k, n, x[k])",
+                   reduction->name, reduction->name);
+        node.operands[index] = parse_binary(parser, 0);
+    }
+    require(parser, ')');
+    parser->has_reduction = true;
+    return add_node(parser, node);
+}
+
+static const Node *parse_call(Parser *parser, const char *name, Span span) {
+    for (const Reduction *reduction = reductions; reduction->name; reduction++)
+        if (same_string(reduction->name, name))
+            return parse_reduction(parser, reduction, span);
+    Node node = {.kind = NODE_OPERATION, .span = span};
     size_t count = 0;
     do {
         if (count == MOST_OPERANDS)
             refuse_call(name, span);
-        operands[count++] = parse_binary(parser, 0);
+        node.operands[count++] = parse_binary(parser, 0);
     } while (accept(parser, ','));
     require(parser, ')');
-    const Operation *function = find_function(name, count);
-    if (!function)
+    node.operation = operation_named(functions, name, count);
+    if (!node.operation)
         refuse_call(name, span);
-    return operate(parser, function, operands, span);
+    return add_node(parser, node);
 }
 
-static bool ask(const Scope *scope, const Query *query, Answer *answer) {
-    for (; scope; scope = scope->outer)
-        if (scope->lookup(scope->context, query, answer))
-            return true;
-    return false;
-}
-
-static Answer ask_or_refuse(const Parser *parser, Query query) {
-    Answer answer = {0};
-    if (ask(parser->scope, &query, &answer))
-        return answer;
-    if (query.ask == ASK_VALUE && same_string(query.name, "i"))
-        refuse(query.span, "i has a value only in \"fill\"");
-    Suggestion suggestion = {.word = query.name};
-    query.suggestion = &suggestion;
-    ask(parser->scope, &query, &answer);
-    const char *wanted = query.ask == ASK_VALUE ? "parameter or loop index" : "resource";
-    for (const Scope *scope = parser->scope; scope; scope = scope->outer)
-        wanted = scope->holds ? scope->holds : wanted;
-    refuse(query.span, "there is no %s \"%s\"%s", wanted, query.name, suggestion_phrase(&suggestion));
-}
-
-static Formula parse_scalar_of(Parser *parser, const char *name, Span span) {
-    Answer answer = ask_or_refuse(parser, (Query){.ask = ASK_CONTENTS, .name = name, .span = span});
-    Formula index = parse_binary(parser, 0);
-    require(parser, ']');
-    Formula node = {.kind = NODE_SCALAR,
-                    .span = span,
-                    .name = arena_strdup(parser->arena, name),
-                    .type = answer.type,
-                    .bytes = answer.bytes};
-    return with_operands(parser, node, &index, 1);
-}
-
-static void parse_axis(Parser *parser, Query *query) {
-    query->has_axis = accept(parser, '[');
-    if (!query->has_axis)
-        return;
-    Formula axis = parse_binary(parser, 0);
-    Integer value = 0;
-    if (axis.kind != NODE_CONSTANT || !number_whole(axis.value, &value) || value < 0 || value > UINT32_MAX)
-        refuse(here(parser), "an axis is a fixed whole number from 0");
-    query->axis = (uint64_t)value;
-    require(parser, ']');
-}
-
-static bool builtin_constant(const char *name, Number *value) {
-    int index = word_index(WORDS("false", "true", "pi", "nan", "NaN", "inf", "Infinity"), name);
-    static const double reals[] = {M_PI, NAN, NAN, INFINITY, INFINITY};
-    if (index >= 0)
-        *value = index < 2 ? number_integer(index) : number_real(reals[index - 2]);
-    return index >= 0;
-}
-
-static Formula parse_reference(Parser *parser) {
-    Span span = here(parser);
-    Name name = parse_name(parser);
-    Name property;
-    Query query = {.ask = ASK_VALUE, .name = name.text, .span = span};
-    if (accept(parser, '('))
-        return parse_call(parser, name.text, span);
-    if (parser->arena && accept(parser, '['))
-        return parse_scalar_of(parser, name.text, span);
-    if (accept(parser, '.')) {
-        property = parse_name(parser);
-        query.ask = ASK_PROPERTY;
-        query.property = property.text;
-    } else if (parser->arena && same_string(name.text, "i")) {
-        return (Formula){.kind = NODE_INDEX};
+static const Node *parse_selectors(Parser *parser, const char *name, Span span) {
+    Reference *reference = NEW(parser->arena, Reference);
+    *reference = (Reference){.name = name, .span = span};
+    Node node = {.kind = NODE_REFERENCE, .span = span, .reference = reference};
+    for (;;) {
+        if (accept(parser, '.')) {
+            Span at = here(parser);
+            *APPEND(parser->arena, reference->selectors) = (Selector){parse_name(parser), NULL, at};
+            continue;
+        }
+        if (!accept(parser, '['))
+            return add_node(parser, node);
+        do {
+            const Expr *index = parse_inner(parser);
+            node.depth = MAX(node.depth, index->root->depth + 1);
+            *APPEND(parser->arena, reference->selectors) = (Selector){NULL, index, index->span};
+        } while (accept(parser, ','));
+        require(parser, ']');
     }
-    parse_axis(parser, &query);
-    Answer answer = {0};
-    if (ask(parser->scope, &query, &answer) ||
-        (query.ask == ASK_VALUE && !query.has_axis && builtin_constant(name.text, &answer.value)))
-        return constant(answer.value);
-    return constant(ask_or_refuse(parser, query).value);
 }
 
-static Formula parse_operand(Parser *parser) {
+static const Node *parse_operand(Parser *parser) {
     char first = peek(parser);
+    Span span = here(parser);
     if (is_digit(first) || first == '.')
         return parse_number(parser);
     if (accept(parser, '(')) {
-        Formula inner = parse_binary(parser, 0);
+        const Node *inner = parse_binary(parser, 0);
         require(parser, ')');
         return inner;
     }
-    if (!first || !strchr("-+!~", first))
-        return parse_reference(parser);
-    Span span = here(parser);
-    parser->at++;
-    Formula operand = parse_binary(parser, INT32_MAX);
-    return operate(parser, find_function((char[]){first, '\0'}, 1), &operand, span);
+    if (first && strchr("-+!~", first)) {
+        parser->at++;
+        return operation_node(parser, operation_named(functions, (char[]){first, '\0'}, 1), span,
+                              parse_binary(parser, INT32_MAX), NULL);
+    }
+    const char *name = parse_name(parser);
+    return accept(parser, '(') ? parse_call(parser, name, span) : parse_selectors(parser, name, span);
 }
 
 static const Operation *peek_operator(Parser *parser) {
@@ -277,132 +207,111 @@ static const Operation *peek_operator(Parser *parser) {
     return NULL;
 }
 
-static Formula parse_right_side(Parser *parser, const Operation *operation, Formula left) {
+static const Node *parse_right_side(Parser *parser, const Operation *operation, const Node *left) {
     Span span = here(parser);
     parser->at += strlen(operation->name);
+    const Node *right = parse_binary(parser, operation->precedence + 1);
     bool is_and = same_string(operation->name, "&&");
     if (!is_and && !same_string(operation->name, "||"))
-        return operate(parser, operation, (Formula[]){left, parse_binary(parser, operation->precedence + 1)},
-                       span);
-    // The right side is evaluated only where the left leaves the result open.
-    Formula right = parse_outcome(parser, operation->precedence + 1, &left, is_and);
-    Formula open = operate(parser, operation, (Formula[]){constant(number_integer(is_and)), right}, span);
-    Formula settled = constant(number_integer(!is_and));
-    return choose(parser, left, is_and ? open : settled, is_and ? settled : open);
+        return operation_node(parser, operation, span, left, right);
+    // As a choice, so that the right side is evaluated only where the left leaves the result open.
+    const Node *open =
+        operation_node(parser, operation, span, number_node(parser, number_integer(is_and)), right);
+    const Node *settled = number_node(parser, number_integer(!is_and));
+    return choice_node(parser, left, is_and ? open : settled, is_and ? settled : open);
 }
 
 // Parses operators that bind at least as tightly as `loosest`; 0 includes ?:.
-static Formula parse_binary(Parser *parser, int loosest) {
+static const Node *parse_binary(Parser *parser, int loosest) {
     if (++parser->nesting > EXPR_MAX_DEPTH)
         refuse_depth(parser);
-    check_stack(parser);
-    Formula left = parse_operand(parser);
+    const Node *left = parse_operand(parser);
     for (const Operation *next = peek_operator(parser); next && next->precedence >= loosest;
          next = peek_operator(parser))
         left = parse_right_side(parser, next, left);
     if (loosest == 0 && accept(parser, '?')) {
-        Formula if_true = parse_outcome(parser, 0, &left, true);
+        const Node *if_true = parse_binary(parser, 0);
         require(parser, ':');
-        left = choose(parser, left, if_true, parse_outcome(parser, 0, &left, false));
+        left = choice_node(parser, left, if_true, parse_binary(parser, 0));
     }
     parser->nesting--;
     return left;
 }
 
-static Number literal(const Json *json, Scalar target) {
-    if (json->kind == JSON_BOOL)
-        return number_integer(json_bool(json));
-    if (json->kind != JSON_NUMBER)
+static Expr parse(Arena *arena, const Json *json, bool may_be_path) {
+    Expr expr = {json->span, json->key, json->kind, json->text, json->count, NULL, false};
+    if (json->kind == JSON_BOOL || json->kind == JSON_NUMBER)
+        return expr;
+    if (json->kind != JSON_STRING)
         refuse(json->span, "expected a number or an expression, not %s", json_kind_name(json->kind));
-    Number value;
-    const char *problem = number_parse(json->text, json->count, target, &value);
-    if (problem)
-        refuse(json->span, "%.*s %s", (int)MIN(json->count, 80), json->text, problem);
-    return value;
-}
-
-static Formula parse(Arena *arena, const Json *json, Scalar target, const Scope *scope) {
-    Parser parser = {.arena = arena, .scope = scope, .json = json, .at = json->text};
-    Formula formula = parse_binary(&parser, 0);
+    Parser parser = {.arena = arena, .json = json, .at = json->text};
+    expr.root = may_be_path && peek(&parser) == '[' ? parse_selectors(&parser, NULL, here(&parser))
+                                                    : parse_binary(&parser, 0);
     if (peek(&parser))
         refuse_syntax(&parser, "an operator");
-    // Digits alone are rounded once, straight to the type that receives them.
-    Number exact;
-    if (formula.kind == NODE_CONSTANT && (is_digit(*json->text) || *json->text == '-') &&
-        !number_parse(json->text, json->count, target, &exact))
-        formula.value = exact;
-    return formula;
+    expr.has_reduction = parser.has_reduction;
+    Number unused;
+    if ((is_digit(*json->text) || *json->text == '-') &&
+        !number_parse(json->text, json->count, SCALAR_F64, &unused))
+        expr.root = NULL;
+    return expr;
 }
 
-Number evaluate(const Json *json, Scalar target, const Scope *scope) {
-    return json->kind == JSON_STRING ? parse(NULL, json, target, scope).value : literal(json, target);
+Expr expr_of_json(Arena *arena, const Json *json) {
+    return json->kind == JSON_STRING && json->expression ? *json->expression : parse(arena, json, false);
 }
 
-const Formula *formula_parse(Arena *arena, const Json *json, Scalar target, const Scope *scope) {
-    Formula formula =
-        json->kind == JSON_STRING ? parse(arena, json, target, scope) : constant(literal(json, target));
-    return arena_copy(arena, &formula, sizeof formula);
+static const Expr *keep(Arena *arena, Expr expr) {
+    return arena_copy(arena, &expr, sizeof expr);
 }
 
-double evaluate_real(const Json *json, const Scope *scope) {
-    return real_of(evaluate(json, SCALAR_F64, scope));
+const Expr *expr_parse(Arena *arena, const Json *json) {
+    return json ? keep(arena, parse(arena, json, false)) : NULL;
 }
 
-uint64_t evaluate_whole(const Json *json, const char *what, uint64_t lowest, uint64_t highest,
-                        const Scope *scope) {
-    Number value = evaluate(json, SCALAR_U64, scope);
-    NumberText shown = number_text(value, SCALAR_F64);
-    Integer whole = 0;
-    if (!number_whole(value, &whole))
-        refuse(json->span, "%s must be a whole number, not %s%s", what, shown.text,
-               json->kind == JSON_STRING && strchr(json->text, '/')
-                   ? "; // rounds down, and ceil_div(a, b) up"
-                   : "");
-    if (whole < lowest)
-        refuse(json->span, "%s must be at least %" PRIu64 ", not %s", what, lowest, shown.text);
-    if (whole > highest)
-        refuse(json->span, "%s must be at most %" PRIu64 ", not %s", what, highest, shown.text);
-    return (uint64_t)whole;
+const Expr *expr_parse_path(Arena *arena, const Json *json) {
+    return json ? keep(arena, parse(arena, json, true)) : NULL;
 }
 
-NumberText number_literal(Number number) {
-    NumberText result = number_text(number, SCALAR_F64);
-    size_t digits = strspn(result.text, "-0123456789");
-    if (number_is_real(number) && !result.text[digits])
-        memcpy(result.text + digits, ".0", 3);
-    return result;
+const Reference *expr_as_reference(const Expr *expr) {
+    return expr && expr->root && expr->root->kind == NODE_REFERENCE ? expr->root->reference : NULL;
 }
 
-// A parameter that is text stands alone between the braces.
-static const char *parse_text(Parser *parser) {
-    Parser ahead = *parser;
-    Answer answer = {0};
-    peek(&ahead);
-    if (!identifier_length(ahead.at))
+const Template *template_parse(Arena *arena, const Json *string) {
+    if (!string)
         return NULL;
-    Name name = parse_name(&ahead);
-    if (peek(&ahead) != '}' || !ask(parser->scope, &(Query){.ask = ASK_TEXT, .name = name.text}, &answer) ||
-        !answer.text)
-        return NULL;
-    *parser = ahead;
-    return answer.text;
-}
-
-const char *interpolate(Arena *arena, const Json *string, const Scope *scope) {
-    Parser parser = {.scope = scope, .json = string, .at = json_string(string)};
-    if (!strstr(parser.at, "${"))
-        return parser.at;
-    Text *result = text_new(arena);
+    Parser parser = {.arena = arena, .json = string, .at = json_string(string)};
+    Template *template = NEW(arena, Template);
+    *template = (Template){.span = string->span, .text = parser.at};
     for (const char *open = strstr(parser.at, "${"); open; open = strstr(parser.at, "${")) {
-        text_append(result, parser.at, (size_t)(open - parser.at));
+        const char *text = arena_copy(arena, parser.at, (size_t)(open - parser.at));
         parser.at = open + 2;
-        const char *text = parse_text(&parser);
-        if (text)
-            text_add(result, text);
-        else
-            text_add(result, number_literal(parse_binary(&parser, 0).value).text);
+        *APPEND(arena, template->pieces) = (TemplatePiece){text, parse_inner(&parser)};
         require(&parser, '}');
     }
-    text_add(result, parser.at);
-    return text_string(result);
+    if (template->pieces.count)
+        *APPEND(arena, template->pieces) = (TemplatePiece){parser.at, NULL};
+    return template;
+}
+
+static bool keeps_all(const Json *member, const void *unused) {
+    (void)member, (void)unused;
+    return true;
+}
+
+const Json *values_parse(Arena *arena, const Json *values) {
+    if (json_is(values, JSON_STRING)) {
+        Json *parsed = arena_copy(arena, values, sizeof *values);
+        parsed->expression = expr_parse(arena, values);
+        return parsed;
+    }
+    const Json *result = values;
+    for (size_t index = 0; values && values->items && index < values->count; index++) {
+        const Json *item = values_parse(arena, &values->items[index]);
+        if (item == &values->items[index])
+            continue;
+        result = result == values ? json_filter(arena, values, keeps_all, NULL) : result;
+        result->items[index] = *item;
+    }
+    return result;
 }

@@ -85,42 +85,6 @@ const Json *json_merge(Arena *arena, const Json *base, const Json *over) {
     return merged;
 }
 
-typedef struct {
-    void (*visit)(void *, const char *, size_t);
-    void *context;
-} WordVisit;
-
-static void visit_words(void *context, const Json *string) {
-    const WordVisit *words = context;
-    for (const char *text = string->text; text < string->text + string->count; text++) {
-        size_t length = identifier_length(text);
-        if (length)
-            words->visit(words->context, text, length);
-        while (is_word_character(*text))
-            text++;
-    }
-}
-
-void json_words(const Json *json, void (*visit)(void *, const char *, size_t), void *context) {
-    json_strings(json, visit_words, &(WordVisit){visit, context});
-}
-
-typedef struct {
-    const char *word;
-    bool found;
-} Search;
-
-static void match_word(void *context, const char *word, size_t length) {
-    Search *search = context;
-    search->found |= strncmp(word, search->word, length) == 0 && !search->word[length];
-}
-
-bool json_mentions(const Json *json, const char *word) {
-    Search search = {word, false};
-    json_words(json, match_word, &search);
-    return search.found;
-}
-
 static bool skip_some_digits(const char **at, const char *end) {
     const char *start = *at;
     while (*at < end && is_digit(**at))

@@ -10,16 +10,22 @@ typedef struct {
     Span span;
 } Claim;
 
+// One size may follow from another, each settled from within the last.
+static void check_stack(const Planner *planner, const Entry *entry) {
+    if (planner->stack_start > (uintptr_t)__builtin_frame_address(0) + 3 * MIB)
+        refuse(entry->resource->span,
+               "the size of \"%s\" follows from too long a chain of others; put the resources in the order "
+               "in which they depend on each other",
+               entry->name);
+}
+
 static Shape stated_shape(Planner *planner, const Entry *entry) {
-    const Json *dims = json_get(entry->spec, "shape");
     Shape shape = {0};
-    if (dims && (json_loose_count(dims) == 0 || json_loose_count(dims) > MAX_RANK / 2))
-        refuse(dims->span, "a shape has 1 to %d dimensions", MAX_RANK / 2);
-    for (; shape.rank < json_loose_count(dims); shape.rank++)
+    for (; shape.rank < entry->spec->shape.count; shape.rank++)
         shape.dims[shape.rank] =
-            evaluate_whole(json_loose_at(dims, shape.rank),
-                           arena_printf(planner->arena, "a dimension of \"%s\"", entry->name), 1, UINT64_MAX,
-                           &planner->scope);
+            expr_whole(entry->spec->shape.items[shape.rank],
+                       arena_printf(planner->arena, "a dimension of \"%s\"", entry->name), 1, UINT64_MAX,
+                       &planner->scope);
     return shape;
 }
 
@@ -28,27 +34,31 @@ bool input_tells_size(Planner *planner, Entry *entry) {
 }
 
 static bool is_short_record(Planner *planner, Entry *entry) {
-    return planner->request->short_record && entry_source(planner, entry) && entry->resource.streamed;
+    return planner->request->overrides->stream && entry_source(planner, entry) && entry->resource->streamed &&
+           planner->request->short_record;
 }
 
 bool stated_count(Planner *planner, Entry *entry, uint64_t *count) {
-    const Json *stated = json_get(entry->spec, "count");
+    const Expr *stated = entry->spec->count;
     if (is_short_record(planner, entry)) {
         *count = planner->request->short_record;
         return true;
     }
-    if (input_tells_size(planner, entry) || (!stated && !json_get(entry->spec, "shape")))
+    if (input_tells_size(planner, entry) || (!stated && !entry->spec->shape.count))
         return false;
     if (entry->is_counting)
-        refuse(entry->resource.span, "the size of \"%s\" depends on itself", entry->name);
+        refuse(entry->resource->span, "the size of \"%s\" depends on itself", entry->name);
     if (!entry->stated) {
+        uint64_t record_reads = planner->record_reads;
+        check_stack(planner, entry);
         entry->is_counting = true;
         Shape shape = stated_shape(planner, entry);
         entry->stated =
-            stated ? evaluate_whole(stated, arena_printf(planner->arena, "the count of \"%s\"", entry->name),
-                                    1, UINT64_MAX, &planner->scope)
+            stated ? expr_whole(stated, arena_printf(planner->arena, "the count of \"%s\"", entry->name), 1,
+                                UINT64_MAX, &planner->scope)
                    : shape_product(&shape);
         entry->is_counting = false;
+        entry->resource->follows_record |= planner->record_reads != record_reads;
     }
     *count = entry->stated;
     return true;
@@ -62,16 +72,16 @@ static void agree(const Entry *entry, Claim *held, Claim next) {
 }
 
 static void claim_by_bytes(Planner *planner, Entry *entry, const Type *type, Claim *claim) {
-    const Json *stated = json_get(entry->spec, "bytes");
+    const Expr *stated = entry->spec->bytes;
     if (!stated || input_tells_size(planner, entry) || is_short_record(planner, entry))
         return;
-    uint64_t bytes = evaluate_whole(stated, arena_printf(planner->arena, "the size of \"%s\"", entry->name),
-                                    1, UINT64_MAX, &planner->scope);
+    uint64_t bytes = expr_whole(stated, arena_printf(planner->arena, "the size of \"%s\"", entry->name), 1,
+                                UINT64_MAX, &planner->scope);
     uint64_t least = type_extent(type);
     if (bytes < least)
         refuse(stated->span, "\"%s\" is %s, which takes %" PRIu64 " bytes", entry->name,
                type_text(planner->arena, type), least);
-    entry->resource.layout.bytes = bytes;
+    entry->resource->layout.bytes = bytes;
     if (!type_is_open(type))
         return;
     uint64_t start = type_tail_start(type);
@@ -90,7 +100,7 @@ static bool claim_by_relative(Planner *planner, Entry *entry, const Type *type, 
             continue;
         uint64_t bytes = entry_layout(planner, *relative)->bytes;
         *claim = (Claim){"its partner", (bytes - MIN(bytes, type_tail_start(type))) / type_tail(type)->stride,
-                         entry->resource.span};
+                         entry->resource->span};
         return true;
     }
     return false;
@@ -109,14 +119,14 @@ static const Type *opened(Arena *arena, const Type *type) {
 }
 
 static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
-    Layout *layout = &entry->resource.layout;
-    const Source *source = &entry->resource.source;
+    Layout *layout = &entry->resource->layout;
+    const Source *source = &entry->resource->source;
     if (shape_product(&layout->shape) != count || !layout->shape.rank) {
         Shape told = source_element_shape(source, type_element(layout->type));
         layout->shape = told.rank > 1 && shape_product(&told) == count ? told : (Shape){0};
-        entry->told_shape = source->kind == SOURCE_TENSOR ? source->shape : layout->shape;
+        entry->resource->told_shape = source->kind == SOURCE_TENSOR ? source->shape : layout->shape;
     } else if (layout->type->role != ROLE_ARRAY) {
-        refuse(entry->resource.span,
+        refuse(entry->resource->span,
                "\"shape\" is for a buffer that is one array, and \"%s\" is %s; give a \"count\"", entry->name,
                type_text(planner->arena, layout->type));
     }
@@ -125,21 +135,21 @@ static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
 
 static void size_buffer(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
-    Resource *resource = &entry->resource;
+    Resource *resource = entry->resource;
     Layout *layout = &resource->layout;
     Source *source = entry_source(planner, entry);
     const Type *type = entry_type(planner, entry);
     Claim claim = {0};
     uint64_t count = 0;
-    // In a sketch, a fixed length may be a made-up one.
+    // In a trial plan, a fixed length may be a made-up one.
     layout->type =
-        planner->is_sketch && type_tail(type) && source->kind != SOURCE_ZERO ? opened(arena, type) : type;
+        planner->is_trial && type_tail(type) && source->kind != SOURCE_ZERO ? opened(arena, type) : type;
     if (!type_is_open(layout->type))
         claim = (Claim){arena_printf(arena, "its type, %s", type_text(arena, type)), type_count(type),
                         resource->span};
     if (stated_count(planner, entry, &count)) {
         agree(entry, &claim,
-              (Claim){json_get(entry->spec, "shape") ? "\"shape\"" : "\"count\"", count, resource->span});
+              (Claim){entry->spec->shape.count ? "\"shape\"" : "\"count\"", count, resource->span});
         layout->shape = stated_shape(planner, entry);
     }
     claim_by_bytes(planner, entry, layout->type, &claim);
@@ -171,14 +181,18 @@ static void size_buffer(Planner *planner, Entry *entry) {
 
 const Layout *entry_layout(Planner *planner, Entry *entry) {
     if (entry->sizing == IN_PROGRESS)
-        refuse(entry->resource.span, "the size of \"%s\" depends on itself", entry->name);
+        refuse(entry->resource->span, "the size of \"%s\" depends on itself", entry->name);
     if (entry->sizing == PENDING) {
+        uint64_t record_reads = planner->record_reads;
+        check_stack(planner, entry);
         // Its type may ask for its count, which is then no circle yet.
-        if (!entry->resource.layout.is_image)
+        if (!entry->resource->layout.is_image)
             entry_type(planner, entry);
         entry->sizing = IN_PROGRESS;
-        (entry->resource.layout.is_image ? size_image : size_buffer)(planner, entry);
+        (entry->resource->layout.is_image ? size_image : size_buffer)(planner, entry);
         entry->sizing = DONE;
+        entry->resource->follows_record |= planner->record_reads != record_reads;
     }
-    return &entry->resource.layout;
+    planner->record_reads += entry->resource->follows_record;
+    return &entry->resource->layout;
 }

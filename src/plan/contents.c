@@ -4,19 +4,23 @@
 // Values of steps that do not vary are computed once, up to this much in all.
 #define KEPT_BYTES (256 * MIB)
 
+// A level that a shader may write stays zero, so that one which writes nothing does not pass.
 static void add_levels(const Resource *resource, uint8_t *bytes) {
     const ImageLayout *image = &resource->image;
     for (uint32_t level = 1; level < image->mips; level++)
         mip_reduce(resource->format, resource->layout.type->element,
                    extent_of_level(image->extent, level - 1), bytes + image->level_offsets[level - 1],
                    bytes + image->level_offsets[level]);
+    for (uint32_t level = 1; level < image->mips; level++)
+        if (resource->written_levels >> level & 1)
+            memset(bytes + image->level_offsets[level], 0,
+                   image->level_offsets[level + 1] - image->level_offsets[level]);
 }
 
 const Blob *resource_ready_bytes(const Resource *resource) {
-    const Entry *entry = entry_of(resource);
     if (resource->image.mips > 1)
         return NULL;
-    return entry->loading == DONE ? &entry->initial : source_bytes(&resource->source, &resource->layout);
+    return resource->initial.data ? &resource->initial : source_bytes(&resource->source, &resource->layout);
 }
 
 // A NaN as a float of 16, 32 or 64 bits, and large as an integer, so that it spoils any result it reaches.
@@ -25,54 +29,54 @@ static void store_junk(uint8_t *bytes, uint64_t size) {
         bytes[index] = index % 2 ? 0x7F : 0xFB;
 }
 
-static void store_initial(Arena *scratch, Entry *entry, uint8_t *bytes) {
-    const Resource *resource = &entry->resource;
-    Progress before = entry->loading;
-    entry->loading = before == DONE ? DONE : IN_PROGRESS;
-    source_store(scratch, &resource->source, &resource->layout, resource->scope, bytes, NULL);
-    if (resource->uninitialized)
+static void store_initial(Arena *scratch, const Resource *resource, uint8_t *bytes) {
+    if (resource->initial.data)
+        blob_copy(resource->initial, bytes);
+    else if (resource->uninitialized)
         store_junk(bytes, resource->layout.bytes);
-    entry->loading = before;
+    else
+        source_store(scratch, &resource->source, &resource->layout, resource->scope, bytes, NULL);
 }
 
-void resource_store(Arena *scratch, const Resource *resource, const Values *values, uint8_t *bytes) {
+static void store_values(Arena *scratch, const Values *values, const Turn *turn, uint8_t *bytes,
+                         uint8_t *given) {
+    Scope within = turn_scope(turn, values->scope);
+    source_store(scratch, &values->source, &values->layout, &within, bytes, given);
+}
+
+void resource_store(Arena *scratch, const Resource *resource, const Values *values, const Turn *turn,
+                    uint8_t *bytes) {
     if (!values)
-        store_initial(scratch, entry_of(resource), bytes);
+        store_initial(scratch, resource, bytes);
     else if (values->bytes)
         memcpy(bytes, values->bytes, resource->layout.bytes);
     else
-        source_store(scratch, &values->source, &values->layout, values->scope, bytes, NULL);
+        store_values(scratch, values, turn, bytes, NULL);
     if (!values && resource->uninitialized)
         store_junk(bytes, resource_total_bytes(resource));
     else
         add_levels(resource, bytes);
 }
 
-const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span) {
-    const Resource *resource = &entry->resource;
-    if (resource->streamed)
-        refuse(span, "\"%s\" changes with every record of the stream, so a formula cannot read it",
-               entry->name);
-    if (entry->loading == IN_PROGRESS)
-        refuse(span, "the first values of \"%s\" depend on themselves", entry->name);
-    if (entry->loading == DONE)
-        return entry->initial.data;
+static void keep_initial(Arena *arena, Arena *scratch, Resource *resource) {
+    if (resource->initial.data)
+        return;
     const Blob *ready = source_bytes(&resource->source, &resource->layout);
-    uint8_t *bytes = ready ? NULL : arena_alloc(planner->arena, resource->layout.bytes);
+    uint8_t *bytes = ready ? NULL : arena_alloc(arena, resource->layout.bytes);
     if (bytes)
-        store_initial(planner->arena, entry, bytes);
-    entry->initial = ready ? *ready : (Blob){.data = bytes, .size = resource->layout.bytes};
-    entry->loading = DONE;
-    return entry->initial.data;
+        store_initial(scratch, resource, bytes);
+    resource->initial = ready ? *ready : (Blob){.data = bytes, .size = resource->layout.bytes};
+    arena_reset(scratch);
 }
 
 void plan_keep_initial_values(Plan *plan) {
+    Arena *scratch = arena_new(plan->arena);
     EACH (resource, plan->resources)
         if ((*resource)->written && (*resource)->source.kind != SOURCE_ZERO)
-            entry_initial(plan->planner, entry_of(*resource), (*resource)->span);
+            keep_initial(plan->arena, scratch, *resource);
 }
 
-const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t **given) {
+const uint8_t *values_bytes(Arena *scratch, const Values *values, const Turn *turn, const uint8_t **given) {
     const Blob *ready = source_bytes(&values->source, &values->layout);
     *given = values->given;
     if (values->bytes || ready)
@@ -81,56 +85,9 @@ const uint8_t *values_bytes(Arena *scratch, const Values *values, const uint8_t 
     uint8_t *marks = source_may_omit(&values->source, values->layout.type)
                          ? arena_alloc(scratch, values->layout.type->scalars)
                          : NULL;
-    source_store(scratch, &values->source, &values->layout, values->scope, bytes, marks);
+    store_values(scratch, values, turn, bytes, marks);
     *given = marks && memchr(marks, 0, values->layout.type->scalars) ? marks : NULL;
     return bytes;
-}
-
-// Gives a mark for each scalar that a source gives, without evaluating it; null if it gives all.
-static const uint8_t *marks_of(Arena *arena, const Source *source, const Layout *layout) {
-    if (source->kind != SOURCE_ZERO && !source_may_omit(source, layout->type))
-        return NULL;
-    uint8_t *marks = arena_alloc(arena, layout->type->scalars);
-    if (source->kind != SOURCE_ZERO)
-        source_mark_given(arena, source, layout, marks);
-    return marks;
-}
-
-static void check_uniform_source(Planner *planner, const Entry *entry, const Use *use, const Source *source) {
-    const Layout *layout = &entry->resource.layout;
-    const Type *block = draft_block_type(use->draft, use->binding);
-    // Values that were given for another layout cannot be told apart by member.
-    if (source->kind != SOURCE_ZERO && !type_same_layout(block, layout->type))
-        return;
-    const uint8_t *marks =
-        marks_of(planner->arena, source,
-                 &(Layout){.name = layout->name, .type = source->kind == SOURCE_ZERO ? block : layout->type});
-    if (marks)
-        check_reads_given(
-            planner->arena, use->binding, block, marks,
-            arena_printf(planner->arena, "the uniform block \"%s\"", entry->name), use->draft->module->name,
-            source->kind == SOURCE_ZERO || !source->span.source ? entry->resource.span : source->span);
-}
-
-static void check_uniform_sources(Planner *planner, const Entry *entry, const Source *source) {
-    const Binding *last = NULL;
-    EACH (use, entry->uses) {
-        if (use->binding->kind == DESCRIPTOR_UNIFORM_BUFFER && use->binding != last)
-            check_uniform_source(planner, entry, use, source);
-        last = use->binding;
-    }
-}
-
-void check_uniform_values(Planner *planner) {
-    EACH (item, planner->entries) {
-        const Resource *resource = &(*item)->resource;
-        bool is_filled_later = resource->written || resource->streamed || resource->is_placeholder;
-        if (!(*item)->is_sampler && (resource->source.kind != SOURCE_ZERO || !is_filled_later))
-            check_uniform_sources(planner, *item, &resource->source);
-    }
-    EACH (draft, planner->drafts)
-        if ((*draft)->step.kind == STEP_WRITE)
-            check_uniform_sources(planner, (*draft)->second, &(*draft)->step.values.source);
 }
 
 typedef struct {
@@ -138,51 +95,53 @@ typedef struct {
     Arena *scratch;
     uint64_t kept;
     bool everything;
-} Rehearsal;
+} Computation;
 
-static void rehearse_values(Rehearsal *rehearsal, Values *values, const Expectation *expectation) {
+static void compute_values(Computation *computation, Values *values, const Expectation *expectation) {
     bool is_ready = source_bytes(&values->source, &values->layout) != NULL;
-    bool keeps = is_ready || rehearsal->kept + values->layout.bytes <= KEPT_BYTES;
+    bool keeps = is_ready || computation->kept + values->layout.bytes <= KEPT_BYTES;
     if (values->varies || values->source.kind == SOURCE_ZERO || (expectation && expectation->unusable) ||
-        (!keeps && !rehearsal->everything))
+        (!keeps && !computation->everything))
         return;
     const uint8_t *given = NULL;
     values->bytes = values->given = NULL;
     const uint8_t *bytes =
-        values_bytes(keeps ? rehearsal->plan->planner->arena : rehearsal->scratch, values, &given);
+        values_bytes(keeps ? computation->plan->arena : computation->scratch, values, NULL, &given);
     if (expectation)
         expectation_check_count(expectation, given);
     if (keeps) {
         values->bytes = bytes;
         values->given = given;
-        rehearsal->kept += is_ready ? 0 : values->layout.bytes;
+        computation->kept += is_ready ? 0 : values->layout.bytes;
     }
-    arena_reset(rehearsal->scratch);
+    arena_reset(computation->scratch);
 }
 
-void plan_rehearse(Plan *plan, bool everything) {
-    Arena *arena = plan->planner->arena;
-    Rehearsal rehearsal = {plan, arena_new(arena), 0, everything};
+void plan_compute_values(Plan *plan, bool everything) {
+    Arena *arena = plan->arena;
+    Computation computation = {plan, arena_new(arena), 0, everything};
     plan->addresses.count = 0;
     EACH (resource, plan->resources)
         if ((*resource)->addressed)
             *APPEND(arena, plan->addresses) =
                 (AddressRange){(*resource)->layout.name, (*resource)->address, (*resource)->layout.bytes};
+    EACH (resource, plan->formula_inputs)
+        keep_initial(arena, computation.scratch, *resource);
     EACH (item, plan->all_steps) {
         Step *step = *item;
         if (step->kind == STEP_DISPATCH && !step->varies && plan->addresses.count)
-            step->dispatch.launch = step_launch(arena, step);
+            step->dispatch.launch = step_launch(arena, step, NULL);
         if (step->kind == STEP_WRITE)
-            rehearse_values(&rehearsal, &step->values, NULL);
+            compute_values(&computation, &step->values, NULL);
         if (step->expectation)
-            rehearse_values(&rehearsal, &step->expectation->values, step->expectation);
+            compute_values(&computation, &step->expectation->values, step->expectation);
     }
     EACH (expectation, plan->final_expectations)
-        rehearse_values(&rehearsal, &(*expectation)->values, *expectation);
+        compute_values(&computation, &(*expectation)->values, *expectation);
     EACH (resource, plan->resources) {
         if (everything && (*resource)->source.kind != SOURCE_ZERO && !resource_ready_bytes(*resource))
-            store_initial(rehearsal.scratch, entry_of(*resource),
-                          arena_alloc(rehearsal.scratch, (*resource)->layout.bytes));
-        arena_reset(rehearsal.scratch);
+            store_initial(computation.scratch, *resource,
+                          arena_alloc(computation.scratch, (*resource)->layout.bytes));
+        arena_reset(computation.scratch);
     }
 }

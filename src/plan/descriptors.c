@@ -6,166 +6,171 @@
 // Drivers read a uniform block in whole vec4s.
 enum { UNIFORM_UNIT = 16 };
 
-static uint64_t detail(const Draft *draft, const Choice *choice, const char *key, uint64_t lowest,
+static uint64_t detail(const PendingStep *pending, const Choice *choice, const Expr *value, uint64_t lowest,
                        uint64_t highest, uint64_t otherwise) {
-    const Json *value = json_get(choice->detail, key);
     if (!value)
         return otherwise;
-    return evaluate_whole(
-        value, arena_printf(draft->planner->arena, "\"%s\" within \"%s\"", key, choice->entry->name), lowest,
-        highest, draft->step.scope);
+    return expr_whole(
+        value, arena_printf(pending->planner->arena, "\"%s\" within \"%s\"", value->key, choice->entry->name),
+        lowest, highest, pending->scope);
 }
 
-static void check_alignment(Draft *draft, const Choice *choice, uint64_t offset, const char *limit) {
-    const DeviceInfo *device = planner_device(draft->planner);
+static void check_alignment(PendingStep *pending, const Choice *choice, uint64_t offset, const char *limit) {
+    const DeviceInfo *device = planner_device(pending->planner);
     uint64_t alignment = MAX(device_limit(device, limit, 0), 1);
     if (offset % alignment)
-        fail(STATUS_DEVICE, choice->span,
-             "the offset %" PRIu64 " is not a multiple of %s, which is %" PRIu64
-             " on %s; 256 suits every device",
-             offset, limit, alignment, device->name);
+        add_shortfall(&pending->planner->shortfalls, choice->span,
+                      "the offset %" PRIu64 " is not a multiple of %s, which is %" PRIu64
+                      " on %s; 256 suits every device",
+                      offset, limit, alignment, device->name);
 }
 
-static void settle_block(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
-    Planner *planner = draft->planner;
+static void settle_block(PendingStep *pending, const Link *link, const Choice *choice,
+                         Descriptor *descriptor) {
+    Planner *planner = pending->planner;
     uint64_t needed = 0;
     for (const Binding *binding = link->first; binding < link->first + link->count; binding++) {
-        uint64_t extent = binding->used ? type_extent(draft_block_type(draft, binding)) : 0;
+        uint64_t extent = binding->used ? type_extent(pending_block_type(pending, binding)) : 0;
         needed = MAX(needed, extent);
         // Of several views on one binding, only the one that the job means has to fit.
         if (extent > descriptor->bytes && (link->count == 1 || binding == link->named))
             refuse(choice->span,
                    "the block \"%s\" of %s takes %" PRIu64 " bytes, but \"%s\" gives it only %" PRIu64,
-                   binding->label, draft->module->name, extent, choice->entry->name, descriptor->bytes);
+                   binding->label, pending->module->name, extent, choice->entry->name, descriptor->bytes);
     }
     bool is_uniform = link->primary->kind == DESCRIPTOR_UNIFORM_BUFFER;
     if (is_uniform && !type_is_open(link->primary->block))
         descriptor->bytes = MIN(descriptor->bytes, round_up(needed, UNIFORM_UNIT));
-    check_alignment(draft, choice, descriptor->offset,
+    check_alignment(pending, choice, descriptor->offset,
                     is_uniform ? "minUniformBufferOffsetAlignment" : "minStorageBufferOffsetAlignment");
     check_limit(planner, choice->span, "bytes in one bound buffer", descriptor->bytes,
                 is_uniform ? "maxUniformBufferRange" : "maxStorageBufferRange", 0);
 }
 
-static void check_format(Draft *draft, const Choice *choice, const Binding *binding) {
+static void check_format(PendingStep *pending, const Choice *choice, const Binding *binding) {
     static const FormatUsage uses[DESCRIPTOR_KINDS] = {[DESCRIPTOR_STORAGE_TEXELS] = USAGE_STORAGE_TEXELS,
                                                        [DESCRIPTOR_UNIFORM_TEXELS] = USAGE_UNIFORM_TEXELS,
                                                        [DESCRIPTOR_STORAGE_IMAGE] = USAGE_STORAGE,
                                                        [DESCRIPTOR_SAMPLED_IMAGE] = USAGE_SAMPLED,
                                                        [DESCRIPTOR_COMBINED_SAMPLER] = USAGE_SAMPLED};
     const Entry *entry = choice->entry;
-    const TexelFormat *format = entry->resource.format;
+    const TexelFormat *format = entry->resource->format;
     const TexelFormat *declared = texel_format_of_spirv(binding->spirv_format);
     if (!format)
-        refuse(entry->resource.span,
+        refuse(entry->resource->span,
                "\"%s\" is bound as a texel buffer, so it needs a \"format\", such as \"r32f\"", entry->name);
     if (declared && declared != format)
         refuse(choice->span, "\"%s\" has the format %s, but %s declares \"%s\" as %s", entry->name,
-               format->name, draft->module->name, binding->label, declared->qualifier);
+               format->name, pending->module->name, binding->label, declared->qualifier);
     if (texel_format_kind(format) != binding->texel_kind)
         refuse(choice->span, "\"%s\" has the format %s, but %s reads \"%s\" as %s", entry->name, format->name,
-               draft->module->name, binding->label,
+               pending->module->name, binding->label,
                binding->texel_kind == 'f'
                    ? "floats"
                    : scalar_name(binding->texel_kind == 'i' ? SCALAR_I32 : SCALAR_U32));
-    check_format_use(draft->planner, choice->span, entry, uses[binding->kind]);
-    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_read &&
-        draft->module->reads_without_format)
-        check_format_use(draft->planner, choice->span, entry, USAGE_READ_WITHOUT_FORMAT);
-    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && !declared && binding->may_write &&
-        draft->module->writes_without_format)
-        check_format_use(draft->planner, choice->span, entry, USAGE_WRITE_WITHOUT_FORMAT);
+    check_format_use(pending->planner, choice->span, entry->resource, uses[binding->kind]);
+    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && binding->reads_without_format)
+        check_format_use(pending->planner, choice->span, entry->resource, USAGE_READ_WITHOUT_FORMAT);
+    if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && binding->writes_without_format)
+        check_format_use(pending->planner, choice->span, entry->resource, USAGE_WRITE_WITHOUT_FORMAT);
 }
 
-static void settle_buffer(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
+static void settle_buffer(PendingStep *pending, const Link *link, const Choice *choice,
+                          Descriptor *descriptor) {
     const Resource *resource = descriptor->resource;
-    descriptor->offset = detail(draft, choice, "offset", 0, resource->layout.bytes - 1, 0);
-    descriptor->bytes = detail(draft, choice, "bytes", 1, resource->layout.bytes - descriptor->offset,
-                               resource->layout.bytes - descriptor->offset);
+    descriptor->offset = detail(pending, choice, choice->bound->offset, 0, resource->layout.bytes - 1, 0);
+    descriptor->bytes =
+        detail(pending, choice, choice->bound->bytes, 1, resource->layout.bytes - descriptor->offset,
+               resource->layout.bytes - descriptor->offset);
     if (descriptor_is_block(link->primary->kind)) {
-        settle_block(draft, link, choice, descriptor);
+        settle_block(pending, link, choice, descriptor);
         return;
     }
-    check_format(draft, choice, link->primary);
+    check_format(pending, choice, link->primary);
     if (descriptor->bytes % resource->format->size)
         refuse(choice->span, "%" PRIu64 " bytes of \"%s\" are not a whole number of %s texels",
                descriptor->bytes, resource->layout.name, resource->format->name);
-    check_alignment(draft, choice, descriptor->offset, "minTexelBufferOffsetAlignment");
-    check_limit(draft->planner, choice->span, "texels in one buffer",
+    check_alignment(pending, choice, descriptor->offset, "minTexelBufferOffsetAlignment");
+    check_limit(pending->planner, choice->span, "texels in one buffer",
                 descriptor->bytes / resource->format->size, "maxTexelBufferElements", 0);
 }
 
-static void check_sampling(Draft *draft, const Choice *choice, const Descriptor *image, Sampler *sampler) {
+static void check_sampling(PendingStep *pending, const Choice *choice, const Descriptor *image,
+                           Sampler *sampler) {
     ImageShape shape = image->binding->shape;
     sampler->integer_border = texel_format_kind(image->resource->format) != 'f';
     if (sampler->linear || sampler->linear_mipmap)
-        check_format_use(draft->planner, choice->span, entry_of(image->resource), USAGE_LINEAR);
+        check_format_use(pending->planner, choice->span, image->resource, USAGE_LINEAR);
     if (sampler->unnormalized && (shape.arrayed || shape.dim > DIM_2D || image->mips > 1))
         refuse(choice->span,
                "an unnormalized sampler takes a plain 1D or 2D image with one level, which \"%s\" is not",
                image->resource->layout.name);
 }
 
-static void settle_image(Draft *draft, const Link *link, const Choice *choice, Descriptor *descriptor) {
-    Planner *planner = draft->planner;
+static void settle_image(PendingStep *pending, const Link *link, const Choice *choice,
+                         Descriptor *descriptor) {
+    Planner *planner = pending->planner;
     const Binding *binding = link->primary;
     Entry *entry = choice->entry;
-    uint32_t mips = entry->resource.image.mips;
+    uint32_t mips = entry->resource->image.mips;
     for (const Binding *alias = link->first; alias < link->first + link->count; alias++)
         if (alias->used) {
-            check_image_use(entry, alias, draft->module->name, choice->span);
-            check_format(draft, choice, alias);
+            check_image_use(entry, alias, pending->module->name, choice->span);
+            check_format(pending, choice, alias);
         }
-    descriptor->bytes = entry->resource.layout.bytes;
-    descriptor->first_mip = (uint32_t)detail(draft, choice, "mip", 0, mips - 1, 0);
-    descriptor->mips =
-        binding->kind == DESCRIPTOR_STORAGE_IMAGE || json_get(choice->detail, "mip") ? 1 : mips;
-    const Json *sampler = json_get(choice->detail, "sampler");
-    if (sampler && binding->kind != DESCRIPTOR_COMBINED_SAMPLER)
-        refuse(sampler->key_span, "\"%s\" in %s is a %s, which takes no sampler", binding->label,
-               draft->module->name, descriptor_kind_name(binding->kind));
+    descriptor->bytes = entry->resource->layout.bytes;
+    descriptor->first_mip = (uint32_t)detail(pending, choice, choice->bound->mip, 0, mips - 1, 0);
+    descriptor->mips = binding->kind == DESCRIPTOR_STORAGE_IMAGE || choice->bound->mip ? 1 : mips;
+    if (link->may_write)
+        entry->resource->written_levels |= 1U << descriptor->first_mip;
+    Name sampler = choice->bound->sampler;
+    if (sampler.text && binding->kind != DESCRIPTOR_COMBINED_SAMPLER)
+        refuse(sampler.span, "\"%s\" in %s is a %s, which takes no sampler", binding->label,
+               pending->module->name, descriptor_kind_name(binding->kind));
     if (binding->kind != DESCRIPTOR_COMBINED_SAMPLER)
         return;
-    sampler = sampler ? sampler : json_get(entry->spec, "sampler");
-    descriptor->sampler = sampler_of(planner, sampler ? entry_named(planner, sampler) : NULL);
-    check_sampling(draft, choice, descriptor, &descriptor->sampler);
+    sampler = sampler.text ? sampler : entry->spec->sampler;
+    descriptor->sampler = sampler_of(planner, sampler.text ? entry_named(planner, sampler) : NULL);
+    check_sampling(pending, choice, descriptor, &descriptor->sampler);
 }
 
 // A separate sampler is checked against each image that the shader combines it with.
-static void check_pairs(Draft *draft) {
-    Dispatch *dispatch = &draft->step.dispatch;
-    EACH (pair, draft->module->sampled_pairs)
+static void check_pairs(PendingStep *pending) {
+    Dispatch *dispatch = &pending->step->dispatch;
+    EACH (pair, pending->module->sampled_pairs)
         EACH (sampler, dispatch->descriptors)
             EACH (image, dispatch->descriptors)
                 if (sampler->binding->variable == pair->sampler && image->binding->variable == pair->image &&
                     image->resource)
-                    check_sampling(draft, &(Choice){.span = draft->shader_span}, image, &sampler->sampler);
+                    check_sampling(pending, &(Choice){.span = pending->shader_span}, image,
+                                   &sampler->sampler);
 }
 
-void settle_descriptors(Draft *draft) {
-    Planner *planner = draft->planner;
-    Dispatch *dispatch = &draft->step.dispatch;
+void settle_descriptors(PendingStep *pending) {
+    Planner *planner = pending->planner;
+    Dispatch *dispatch = &pending->step->dispatch;
     const Slot *slot = dispatch->kernel->slots.items;
-    EACH (link, draft->links) {
+    EACH (link, pending->links) {
         for (uint32_t element = 0; link->used && element < slot->count; element++) {
             const Choice *choice = &link->choices.items[MIN(element, link->choices.count - 1)];
             bool is_sampler = link->primary->kind == DESCRIPTOR_SAMPLER;
             Descriptor *descriptor = APPEND(planner->arena, dispatch->descriptors);
             *descriptor = (Descriptor){.binding = link->primary,
                                        .element = element,
-                                       .resource = is_sampler ? NULL : &choice->entry->resource,
+                                       .resource = is_sampler ? NULL : choice->entry->resource,
                                        .may_write = link->may_write};
-            if (json_get(choice->detail, descriptor_is_buffer(link->primary->kind) ? "image" : "buffer"))
-                refuse(choice->span, "\"%s\" in %s is a %s", link->primary->label, draft->module->name,
+            if (choice->bound->form ==
+                (descriptor_is_buffer(link->primary->kind) ? BOUND_AS_IMAGE : BOUND_AS_BUFFER))
+                refuse(choice->span, "\"%s\" in %s is a %s", link->primary->label, pending->module->name,
                        descriptor_kind_name(link->primary->kind));
             if (is_sampler)
                 descriptor->sampler = sampler_of(planner, choice->entry);
             else if (descriptor_is_buffer(link->primary->kind))
-                settle_buffer(draft, link, choice, descriptor);
+                settle_buffer(pending, link, choice, descriptor);
             else
-                settle_image(draft, link, choice, descriptor);
+                settle_image(pending, link, choice, descriptor);
         }
         slot += link->used;
     }
-    check_pairs(draft);
+    check_pairs(pending);
 }

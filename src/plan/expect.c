@@ -8,47 +8,43 @@
 typedef struct {
     Planner *planner;
     Expectation *expectation;
-    const Json *keys; // null for the short form
-    const Json *shorthand;
+    const JobExpectation *spec;
+    const PendingStep *pending;
     bool is_stretch; // the part is the rest of an array, and may be cut shorter
     uint64_t count;  // by the key, or 0
 } Builder;
 
-static double amount(const Json *json, const Scope *scope) {
-    double value = json ? evaluate_real(json, scope) : 0;
-    if (json && !(value >= 0 && isfinite(value)))
-        refuse(json->span, "\"%s\" must be a finite number, 0 or more", json->key);
+static double amount(const Expr *expr, const Scope *scope) {
+    double value = expr ? expr_real(expr, scope) : 0;
+    if (expr && !(value >= 0 && isfinite(value)))
+        refuse(expr->span, "\"%s\" must be a finite number, 0 or more", expr->key);
     return value;
 }
 
-static Number bound(const Json *json, const Scope *scope) {
-    Number value = json ? evaluate(json, SCALAR_F64, scope) : number_integer(0);
-    if (json && isnan(real_of(value)))
-        refuse(json->span, "a bound cannot be NaN");
+static Number bound(const Expr *expr, const Scope *scope) {
+    Number value = expr ? expr_value(expr, SCALAR_F64, scope) : number_integer(0);
+    if (expr && isnan(real_of(value)))
+        refuse(expr->span, "a bound cannot be NaN");
     return value;
 }
 
-static Rule rule_of(const Json *keys, const Scope *scope) {
-    const Json *ulp = json_get(keys, "ulp");
-    const Json *allow = json_get(keys, "allow");
-    Rule rule = {.atol = amount(json_get(keys, "atol"), scope),
-                 .rtol = amount(json_get(keys, "rtol"), scope),
-                 .ulp = ulp ? evaluate_whole(ulp, "\"ulp\"", 0, UINT64_MAX, scope) : 0,
-                 .allow = allow ? evaluate_whole(allow, "\"allow\"", 0, UINT64_MAX, scope) : 0,
-                 .has_tolerance = json_get(keys, "atol") || json_get(keys, "rtol") || ulp,
-                 .bits = json_bool(json_get(keys, "bits")),
-                 .has_min = json_get(keys, "min") != NULL,
-                 .has_max = json_get(keys, "max") != NULL,
-                 .has_rmse = json_get(keys, "rmse") != NULL,
-                 .has_psnr = json_get(keys, "psnr") != NULL,
-                 .min = bound(json_get(keys, "min"), scope),
-                 .max = bound(json_get(keys, "max"), scope),
-                 .rmse = amount(json_get(keys, "rmse"), scope),
-                 .psnr = amount(json_get(keys, "psnr"), scope)};
-    if (rule.bits && (rule.has_tolerance || rule.has_rmse || rule.has_psnr))
-        refuse(json_get(keys, "bits")->key_span, "\"bits\" compares exactly, so it takes no tolerance");
-    if (rule.has_min && rule.has_max && number_compare(rule.min, rule.max) > 0)
-        refuse(json_get(keys, "min")->span, "\"min\" is above \"max\"");
+static Rule rule_of(const JobExpectation *spec, const Scope *scope) {
+    Rule rule = {.atol = amount(spec->atol, scope),
+                 .rtol = amount(spec->rtol, scope),
+                 .ulp = spec->ulp ? expr_whole(spec->ulp, "\"ulp\"", 0, UINT64_MAX, scope) : 0,
+                 .allow = spec->allow ? expr_whole(spec->allow, "\"allow\"", 0, UINT64_MAX, scope) : 0,
+                 .has_tolerance = spec->atol || spec->rtol || spec->ulp,
+                 .bits = spec->bits,
+                 .has_min = spec->min != NULL,
+                 .has_max = spec->max != NULL,
+                 .has_rmse = spec->rmse != NULL,
+                 .has_psnr = spec->psnr != NULL,
+                 .min = bound(spec->min, scope),
+                 .max = bound(spec->max, scope),
+                 .rmse = amount(spec->rmse, scope),
+                 .psnr = amount(spec->psnr, scope)};
+    if (spec->min && spec->max && number_compare(rule.min, rule.max) > 0)
+        refuse(spec->min->span, "\"min\" is above \"max\"");
     return rule;
 }
 
@@ -78,69 +74,48 @@ static void start_stretch(Builder *builder, uint64_t start) {
     builder->is_stretch = true;
 }
 
-static uint64_t child_named(Builder *builder, const Json *at, const char **path) {
+// A path may start with a member, or with the resource's name, as reports write it. False if `at` is a
+// number.
+static bool path_in(Arena *arena, const Expr *at, const Layout *layout, Reference *path) {
+    const Reference *reference = expr_as_reference(at);
+    if (!reference)
+        return false;
+    const Type *type = layout->type;
+    const Selector *first = reference->selectors.items;
+    const Type *member = reference->name ? type_member(type, reference->name) : NULL;
+    bool is_own_name = same_string(reference->name, layout->name);
+    bool is_fixed_struct = type->role == ROLE_STRUCT && !type_tail(type);
+    bool names_member = first && first->member && type_member(type, first->member);
+    bool starts_with_member = member || (reference->name && is_fixed_struct && !is_own_name);
+    // A member may be named like its resource.
+    if (member && is_own_name && names_member)
+        starts_with_member = member->role == ROLE_STRUCT && type_member(member, first->member);
+    if (starts_with_member)
+        *APPEND(arena, path->selectors) = (Selector){reference->name, NULL, reference->span};
+    EACH (selector, reference->selectors)
+        *APPEND(arena, path->selectors) = *selector;
+    return starts_with_member || !reference->name ||
+           (is_own_name && (is_fixed_struct || names_member || (first && first->index)));
+}
+
+static uint64_t child_selected(const Builder *builder, const Selector *selector) {
     Arena *arena = builder->planner->arena;
-    const Type *type = builder->expectation->values.layout.type;
-    *path += **path == '.';
-    size_t length = 0;
-    while (is_word_character((*path)[length]))
-        length++;
-    const char *name = arena_copy(arena, *path, length);
-    int component =
-        type->role == ROLE_VECTOR ? word_index(WORDS("x", "y", "z", "w", "r", "g", "b", "a"), name) : -1;
-    *path += length;
-    if (component >= 0 && (uint64_t)component % 4 < type->count)
-        return (uint64_t)component % 4;
-    Suggestion suggestion = {.word = name};
-    for (uint64_t index = 0; type->role == ROLE_STRUCT && index < type->count; index++) {
-        if (same_string(type->members[index].name, name))
-            return index;
-        suggest(&suggestion, type->members[index].name);
-    }
-    refuse(at->span, "in the path \"%s\", %s has no member \"%s\"%s", at->text, type_text(arena, type), name,
-           suggestion_phrase(&suggestion));
+    const Values *values = &builder->expectation->values;
+    const Type *type = values->layout.type;
+    if (selector->member)
+        return selector_child(arena, selector, type);
+    if (type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
+        refuse(selector->span, "in this path, %s takes no index", type_text(arena, type));
+    return expr_whole(selector->index, "this index", 0, type->count - 1, values->scope);
 }
 
-static uint64_t child_indexed(Builder *builder, const Json *at, const char **path) {
-    Arena *arena = builder->planner->arena;
-    const Type *type = builder->expectation->values.layout.type;
-    const char *close = strchr(*path, ']');
-    if (!close || type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
-        refuse(at->span, "in the path \"%s\", %s", at->text,
-               close ? arena_printf(arena, "%s takes no index", type_text(arena, type)) : "a ] is missing");
-    const Json *index =
-        json_string_of(arena, arena_copy(arena, *path + 1, (size_t)(close - *path - 1)), at->span);
-    *path = close + 1;
-    return evaluate_whole(index, "this index", 0, type->count - 1, builder->expectation->values.scope);
-}
-
-// A path may start with the resource's name, as reports write it. Gives null if `at` is a number.
-static const char *path_in(const Json *at, const Layout *layout) {
-    if (at->kind != JSON_STRING)
-        return NULL;
-    size_t length = identifier_length(at->text);
-    const char *after = at->text + length;
-    bool is_own_name = length == strlen(layout->name) && starts_with(at->text, layout->name);
-    for (uint64_t index = 0; layout->type->role == ROLE_STRUCT && index < layout->type->count; index++) {
-        const char *member = layout->type->members[index].name;
-        if (length == strlen(member) && starts_with(at->text, member))
-            return at->text;
-        if (is_own_name && *after == '.' && identifier_length(after + 1) == strlen(member) &&
-            starts_with(after + 1, member))
-            return after;
-    }
-    if (layout->type->role == ROLE_STRUCT && !type_tail(layout->type) && length)
-        return is_own_name ? after : at->text;
-    return *after == '[' && (is_own_name || length == 0) ? after : NULL;
-}
-
-static void follow_path(Builder *builder, const Json *at, const char *path) {
+static void follow_path(Builder *builder, const Reference *path) {
     Layout *layout = &builder->expectation->values.layout;
     layout->type = layout_shown_type(builder->planner->arena, &builder->expectation->resource->layout);
-    while (*path) {
-        bool is_index = *path == '[';
-        uint64_t child = is_index ? child_indexed(builder, at, &path) : child_named(builder, at, &path);
-        if (!*path && builder->count && is_index && layout->type->role == ROLE_ARRAY) {
+    EACH (selector, path->selectors) {
+        uint64_t child = child_selected(builder, selector);
+        bool is_last = selector == path->selectors.items + path->selectors.count - 1;
+        if (is_last && builder->count && selector->index && layout->type->role == ROLE_ARRAY) {
             start_stretch(builder, child);
             return;
         }
@@ -153,25 +128,26 @@ static void follow_path(Builder *builder, const Json *at, const char *path) {
 static void select_part(Builder *builder) {
     Expectation *expectation = builder->expectation;
     Layout *layout = &expectation->values.layout;
-    const Json *at = json_get(builder->keys, "at");
-    const Json *count = json_get(builder->keys, "count");
+    const Expr *at = builder->spec->at;
+    const Expr *count = builder->spec->count;
     if (!at && !count)
         return;
-    builder->count = count ? evaluate_whole(count, "the count", 1, UINT64_MAX, expectation->values.scope) : 0;
-    const char *path = at ? path_in(at, layout) : NULL;
+    builder->count = count ? expr_whole(count, "the count", 1, UINT64_MAX, expectation->values.scope) : 0;
+    Reference path = {0};
+    bool is_path = path_in(builder->planner->arena, at, layout, &path);
     *layout = (Layout){.name = layout->name, .type = layout->type, .addresses = layout->addresses};
     expectation->partial = true;
-    if (path) {
-        follow_path(builder, at, path);
+    if (is_path) {
+        follow_path(builder, &path);
     } else if (type_tail(layout->type) && type_count(layout->type)) {
-        uint64_t start = at ? evaluate_whole(at, "the first element", 0, type_count(layout->type) - 1,
-                                             expectation->values.scope)
+        uint64_t start = at ? expr_whole(at, "the first element", 0, type_count(layout->type) - 1,
+                                         expectation->values.scope)
                             : 0;
         if (layout->type->role == ROLE_STRUCT)
             enter(builder, layout->type->count - 1);
         start_stretch(builder, start);
     }
-    if (!builder->is_stretch && (count || !path))
+    if (!builder->is_stretch && (count || !is_path))
         refuse((count ? count : at)->span, "there is no array here to count in: this is %s",
                type_text(builder->planner->arena, layout->type));
 }
@@ -191,15 +167,21 @@ static void read_values(void *context) {
     Builder *builder = context;
     Planner *planner = builder->planner;
     Values *values = &builder->expectation->values;
-    const Json *single = builder->shorthand ? builder->shorthand : json_get(builder->keys, "data");
-    values->source = single ? (Source){.kind = SOURCE_DATA, .span = single->span, .json = single}
-                            : source_of_keys(planner, builder->keys, values->scope, values->layout.name);
+    const JobSource *spec = &builder->spec->source;
+    const Json *single = spec->kind == SOURCE_DATA ? spec->values : NULL;
+    Dependencies dependencies;
+    values->source =
+        open_source(planner, spec, values->scope, values->layout.name, FILE_GOLDEN, &dependencies);
+    values->varies = depends_on_index(builder->pending, &dependencies);
+    add_formula_inputs(planner, &values->source, &dependencies);
     // One value may stand for the list of one element.
     if (single && builder->is_stretch && single->kind != JSON_ARRAY)
-        values->source.json =
-            arena_copy(planner->arena,
-                       &(Json){.kind = JSON_ARRAY, .count = 1, .span = single->span, .items = (Json *)single},
-                       sizeof(Json));
+        values->source.json = arena_copy(planner->arena,
+                                         &(Json){.kind = JSON_ARRAY,
+                                                 .count = 1,
+                                                 .span = single->span,
+                                                 .items = arena_copy(planner->arena, single, sizeof *single)},
+                                         sizeof(Json));
     uint64_t length = 0;
     if (source_measure(planner->arena, &values->source, &values->layout, true, &length)) {
         builder->is_stretch &= !builder->count;
@@ -214,24 +196,24 @@ static void try_values(void *context) {
     read_values(builder);
     const uint8_t *given = NULL;
     if (!builder->expectation->values.layout.type->has_address)
-        values_bytes(builder->planner->arena, &builder->expectation->values, &given);
+        values_bytes(builder->planner->arena, &builder->expectation->values, NULL, &given);
 }
 
-static void settle_equals(Builder *builder, const Json *name) {
+static void settle_equals(Builder *builder, Name name) {
     Expectation *expectation = builder->expectation;
     const Layout *own = &expectation->resource->layout;
-    expectation->equals = &resource_named(builder->planner, name)->resource;
+    expectation->equals = resource_named(builder->planner, name)->resource;
     if (expectation->equals == expectation->resource)
-        refuse(name->span, "\"%s\" always equals itself, so this compares nothing", own->name);
+        refuse(name.span, "\"%s\" always equals itself, so this compares nothing", own->name);
     const Type *other = expectation->equals->layout.type;
     const Type *part = expectation->values.layout.type;
     if (other->scalars == own->type->scalars || other->scalars == part->scalars)
         return;
     if (!builder->is_stretch || builder->count || other->scalars % part->element->scalars)
-        refuse(name->span,
+        refuse(name.span,
                "\"%s\" has %" PRIu64 " values and \"%s\" has %" PRIu64 "; they must have equally many",
-               own->name, part->scalars, name->text, other->scalars);
-    set_length(builder, other->scalars / part->element->scalars, name->span);
+               own->name, part->scalars, name.text, other->scalars);
+    set_length(builder, other->scalars / part->element->scalars, name.span);
 }
 
 void expectation_check_count(const Expectation *expectation, const uint8_t *given) {
@@ -258,22 +240,23 @@ static void check_compares_something(const Builder *builder) {
     expectation_check_count(expectation, NULL);
 }
 
-Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, const Scope *scope) {
+Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectation *spec,
+                              const PendingStep *pending) {
     Expectation *expectation = NEW(planner->arena, Expectation);
-    bool is_long = keys->kind == JSON_OBJECT;
-    Builder builder = {planner, expectation, is_long ? keys : NULL, is_long ? NULL : keys, false, 0};
-    *expectation = (Expectation){.resource = &entry->resource,
-                                 .span = keys->key ? keys->key_span : keys->span,
-                                 .rule = rule_of(builder.keys, scope),
-                                 .values = {.layout = entry->resource.layout, .scope = scope}};
+    const Scope *scope = pending ? pending->step->scope : &planner->plan->names;
+    Builder builder = {.planner = planner, .expectation = expectation, .spec = spec, .pending = pending};
+    *expectation = (Expectation){.resource = entry->resource,
+                                 .span = spec->span,
+                                 .rule = rule_of(spec, scope),
+                                 .values = {.layout = entry->resource->layout, .scope = scope}};
     select_part(&builder);
-    if (builder.count)
-        set_length(&builder, builder.count, json_get(keys, "count")->span);
-    if (json_get(keys, "file"))
-        expectation->golden = location_of(planner, json_get(keys, "file"), scope);
+    if (spec->count)
+        set_length(&builder, builder.count, spec->count->span);
+    if (spec->source.file.template)
+        expectation->golden = path_location(planner->arena, spec->source.file, scope);
     Failure failure;
-    if (json_get(keys, "equals"))
-        settle_equals(&builder, json_get(keys, "equals"));
+    if (spec->equals.text)
+        settle_equals(&builder, spec->equals);
     else if (!planner->request->updating || !expectation->golden.path || expectation->partial)
         read_values(&builder);
     else if (!attempt(try_values, &builder, &failure))
@@ -282,18 +265,17 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, 
     if (expectation->partial)
         expectation->values.layout.bytes = type_extent(expectation->values.layout.type);
     check_compares_something(&builder);
-    entry->resource.expectation = entry->resource.expectation ? entry->resource.expectation : expectation;
+    entry->resource->expectation = entry->resource->expectation ? entry->resource->expectation : expectation;
     return expectation;
 }
 
 void expectation_reload(const Plan *plan, Expectation *expectation) {
-    Planner *planner = plan->planner;
     Values *values = &expectation->values;
-    Blob content = file_read(planner->arena, expectation->golden.path, platform_memory_bytes(),
-                             expectation->golden.span);
+    Blob content =
+        file_read(plan->arena, expectation->golden.path, platform_memory_bytes(), expectation->golden.span);
     uint64_t length = 0;
-    values->source = source_of_file(planner->arena, expectation->golden, content, values->layout.name);
-    source_measure(planner->arena, &values->source, &values->layout, true, &length);
+    values->source = source_of_file(plan->arena, expectation->golden, content, values->layout.name);
+    source_measure(plan->arena, &values->source, &values->layout, true, &length);
     values->bytes = values->given = NULL;
     expectation->unusable = NULL;
 }

@@ -15,7 +15,7 @@ static bool has_layer_axis(ImageShape shape) {
 
 static Entry *image_relative(Entry *entry, bool must_be_bound) {
     EACH (relative, entry->relatives)
-        if ((*relative)->resource.layout.is_image &&
+        if ((*relative)->resource->layout.is_image &&
             (must_be_bound ? (*relative)->uses.count > 0 : (*relative)->sizing != IN_PROGRESS))
             return *relative;
     return NULL;
@@ -24,9 +24,9 @@ static Entry *image_relative(Entry *entry, bool must_be_bound) {
 static ImageShape shape_of(Entry *entry) {
     const Entry *bound = entry->uses.count ? entry : image_relative(entry, true);
     if (!bound) {
-        size_t axes = json_loose_count(json_get(entry->spec, "size"));
+        size_t axes = entry->spec->size.count;
         return (ImageShape){axes >= 1 && axes <= 3 ? (Dimensionality)(axes - 1) : DIM_2D,
-                            json_get(entry->spec, "layers") != NULL};
+                            entry->spec->layers != NULL};
     }
     ImageShape shape = bound->uses.items->binding->shape;
     EACH (use, bound->uses)
@@ -51,28 +51,28 @@ static const TexelFormat *format_of_file(Entry *entry, const Source *source) {
 const TexelFormat *entry_format(Planner *planner, Entry *entry) {
     const TexelFormat *format = declared_format(entry);
     EACH (relative, entry->relatives)
-        format = format || !(*relative)->resource.layout.is_image ? format : declared_format(*relative);
+        format = format || !(*relative)->resource->layout.is_image ? format : declared_format(*relative);
     const Source *source = entry_source(planner, entry);
     if (!format && (source->kind == SOURCE_PICTURE || source->kind == SOURCE_TENSOR))
         format = format_of_file(entry, source);
     Entry *relative = format ? NULL : image_relative(entry, false);
     if (relative && entry->sizing == IN_PROGRESS)
-        format = entry_layout(planner, relative) ? relative->resource.format : NULL;
+        format = entry_layout(planner, relative) ? relative->resource->format : NULL;
     if (!format)
-        refuse(entry->resource.span,
+        refuse(entry->resource->span,
                "nothing tells the format of \"%s\"; give it a \"format\", such as \"rgba8\" or \"r32f\"",
                entry->name);
     return format;
 }
 
-static void read_size(Planner *planner, const Entry *entry, const Json *size, ImageLayout *image) {
+static void read_size(Planner *planner, const Entry *entry, const ExprList *size, ImageLayout *image) {
     uint64_t *axes[] = {&image->extent.width, &image->extent.height, &image->extent.depth};
     size_t wanted = spatial_axes(image->shape);
-    size_t given = json_loose_count(size);
+    size_t given = size->count;
     for (size_t axis = 0; axis < MIN(given, COUNT_OF(axes)); axis++)
-        *axes[axis] = evaluate_whole(json_loose_at(size, axis),
-                                     arena_printf(planner->arena, "a side of \"%s\"", entry->name), 1,
-                                     UINT32_MAX, &planner->scope);
+        *axes[axis] =
+            expr_whole(size->items[axis], arena_printf(planner->arena, "a side of \"%s\"", entry->name), 1,
+                       UINT32_MAX, &planner->scope);
     if (given < wanted || given > COUNT_OF(axes) || (wanted < 3 && image->extent.depth > 1) ||
         (wanted < 2 && image->extent.height > 1))
         refuse(size->span, "\"%s\" is a %s image, so its size is %s%s", entry->name,
@@ -110,18 +110,18 @@ static bool size_from_source(const Source *source, const Type *texel, uint64_t c
 }
 
 static void settle_levels(Planner *planner, Entry *entry) {
-    ImageLayout *image = &entry->resource.image;
+    ImageLayout *image = &entry->resource->image;
     Extent extent = image->extent;
-    const Json *mips = json_get(entry->spec, "mips");
+    const Expr *mips = entry->spec->mips;
     uint64_t most = 64 - (uint64_t)__builtin_clzll(MAX(MAX(extent.width, extent.height), extent.depth));
-    image->mips = mips ? (uint32_t)evaluate_whole(mips, "the number of mip levels at this size", 1,
-                                                  MIN(most, MAX_MIP_LEVELS), &planner->scope)
+    image->mips = mips ? (uint32_t)expr_whole(mips, "the number of mip levels at this size", 1,
+                                              MIN(most, MAX_MIP_LEVELS), &planner->scope)
                        : 1;
-    uint64_t texel = entry->resource.format->size;
+    uint64_t texel = entry->resource->format->size;
     for (uint32_t level = 0; level < image->mips; level++) {
         uint64_t bytes = saturating_mul(extent_texels(extent_of_level(extent, level)), texel);
         if (bytes > MAX_BYTES)
-            fail(STATUS_DEVICE, entry->resource.span,
+            fail(STATUS_DEVICE, entry->resource->span,
                  "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name,
                  MAX_BYTES);
         // Vulkan copies from offsets that are multiples of both 4 and the texel's size.
@@ -131,14 +131,14 @@ static void settle_levels(Planner *planner, Entry *entry) {
 }
 
 static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t count) {
-    Resource *resource = &entry->resource;
+    Resource *resource = entry->resource;
     ImageLayout *image = &resource->image;
-    const Json *size = json_get(entry->spec, "size");
-    const Json *layers = json_get(entry->spec, "layers");
+    const ExprList *size = entry->spec->size.items ? &entry->spec->size : NULL;
+    const Expr *layers = entry->spec->layers;
     image->extent = (Extent){1, 1, 1, image->shape.dim == DIM_CUBE ? CUBE_FACES : 1};
     if (layers)
-        image->extent.layers = evaluate_whole(layers, "the number of layers", 1,
-                                              has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
+        image->extent.layers = expr_whole(layers, "the number of layers", 1,
+                                          has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
     bool source_first = !size || input_tells_size(planner, entry);
     if (told && source_first &&
         size_from_source(&resource->source, resource->layout.type->element, count, image))
@@ -147,14 +147,14 @@ static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t co
     if (size)
         read_size(planner, entry, size, image);
     else if (relative && entry_layout(planner, relative))
-        image->extent = relative->resource.image.extent;
+        image->extent = relative->resource->image.extent;
     else if (!resource->is_placeholder)
         refuse(resource->span, "nothing tells the size of the image \"%s\"; give it a \"size\"", entry->name);
 }
 
 void size_image(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
-    Resource *resource = &entry->resource;
+    Resource *resource = entry->resource;
     Layout *layout = &resource->layout;
     Source *source = entry_source(planner, entry);
     resource->image.shape = shape_of(entry);
@@ -186,7 +186,7 @@ uint64_t resource_total_bytes(const Resource *resource) {
 }
 
 void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span) {
-    ImageLayout *image = &entry->resource.image;
+    ImageLayout *image = &entry->resource->image;
     ImageShape wanted = binding->shape;
     Extent extent = image->extent;
     uint64_t unit = wanted.dim == DIM_CUBE ? CUBE_FACES : 1;
@@ -205,51 +205,39 @@ void check_image_use(Entry *entry, const Binding *binding, const char *shader, S
     image->is_sampled |= binding->kind != DESCRIPTOR_STORAGE_IMAGE;
 }
 
-static bool is_linear(const Json *filter) {
-    return filter && json_choice(filter, WORDS("nearest", "linear"));
-}
-
-static Border border_of(Planner *planner, const Json *border) {
-    static const char *const names[] = {"transparent_black", "opaque_black", "opaque_white", NULL};
-    if (!json_is(border, JSON_ARRAY))
-        return border ? (Border)json_choice(border, names) : BORDER_TRANSPARENT_BLACK;
-    for (int choice = 0; names[choice] && border->count == 4; choice++) {
+static Border border_of(Planner *planner, const JobSampler *spec) {
+    const ExprList *channels = &spec->border_channels;
+    if (!channels->items)
+        return (Border)spec->border;
+    for (int choice = 0; choice <= BORDER_OPAQUE_WHITE && channels->count == 4; choice++) {
         bool same = true;
         for (size_t channel = 0; channel < 4; channel++)
-            same &=
-                evaluate_real(json_at(border, channel), &planner->scope) == (choice > (channel < 3 ? 1 : 0));
+            same &= expr_real(channels->items[channel], &planner->scope) == (choice > (channel < 3 ? 1 : 0));
         if (same)
             return (Border)choice;
     }
-    refuse(border->span, "a border is \"transparent_black\", \"opaque_black\" or \"opaque_white\"");
+    refuse(channels->span, "a border is \"transparent_black\", \"opaque_black\" or \"opaque_white\"");
 }
 
-static float level_of(Planner *planner, const Json *level, float otherwise) {
-    return level ? (float)evaluate_real(level, &planner->scope) : otherwise;
+static float level_of(Planner *planner, const Expr *level, float otherwise) {
+    return level ? (float)expr_real(level, &planner->scope) : otherwise;
 }
 
 Sampler sampler_of(Planner *planner, const Entry *entry) {
-    static const char *const modes[] = {"repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border",
-                                        NULL};
-    const Json *spec = entry ? entry->spec : NULL;
-    const Json *address = json_get(spec, "address");
-    Sampler sampler = {.linear = is_linear(json_get(spec, "filter")),
-                       .linear_mipmap = is_linear(json_get(spec, "mipmap")),
-                       .unnormalized = json_bool(json_get(spec, "unnormalized")),
-                       .border = (uint8_t)border_of(planner, json_get(spec, "border"))};
-    sampler.min_lod = level_of(planner, json_get(spec, "min_lod"), 0);
-    sampler.max_lod = level_of(planner, json_get(spec, "max_lod"), sampler.unnormalized ? 0 : UNLIMITED_LOD);
-    if (address && (json_loose_count(address) < 1 || json_loose_count(address) > 3))
-        refuse(address->span, "\"address\" is one mode, or one for each of up to three axes");
-    for (size_t axis = 0; axis < 3; axis++)
-        sampler.address[axis] =
-            address ? (uint8_t)json_choice(json_loose_at(address, MIN(axis, json_loose_count(address) - 1)),
-                                           modes)
-                    : ADDRESS_CLAMP_TO_EDGE;
-    if (spec && !(sampler.min_lod <= sampler.max_lod))
+    static const JobSampler plain = {
+        .address = {ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_EDGE}};
+    const JobSampler *spec = entry ? &entry->spec->sampling : &plain;
+    Sampler sampler = {.min_lod = level_of(planner, spec->min_lod, 0),
+                       .max_lod = level_of(planner, spec->max_lod, spec->unnormalized ? 0 : UNLIMITED_LOD),
+                       .address = {spec->address[0], spec->address[1], spec->address[2]},
+                       .border = (uint8_t)border_of(planner, spec),
+                       .linear = spec->linear,
+                       .linear_mipmap = spec->linear_mipmap,
+                       .unnormalized = spec->unnormalized};
+    if (!(sampler.min_lod <= sampler.max_lod))
         refuse(spec->span, "\"min_lod\" must not be above \"max_lod\"");
     bool is_clamped = MIN(sampler.address[0], sampler.address[1]) >= ADDRESS_CLAMP_TO_EDGE;
-    if (spec && sampler.unnormalized &&
+    if (sampler.unnormalized &&
         (!is_clamped || sampler.linear_mipmap || sampler.min_lod != 0 || sampler.max_lod != 0))
         refuse(spec->span, "an unnormalized sampler must clamp, and cannot use mip levels");
     return sampler;

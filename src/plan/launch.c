@@ -6,9 +6,11 @@
 enum { INDIRECT_BYTES = 12 };
 
 typedef struct LaunchSpec {
-    Draft *draft;
-    const Json *counts; // null for an indirect dispatch
-    bool counts_threads;
+    const Module *module;
+    Span shader_span;
+    const DeviceInfo *device;
+    ExprList counts; // none for an indirect dispatch
+    bool counts_threads, may_be_empty;
     const Type *block;
     const Json *layers[2]; // applied in turn
 } LaunchSpec;
@@ -56,12 +58,11 @@ void check_reads_given(Arena *arena, const Binding *binding, const Type *block, 
             shader, text_string(list), what, missing.count == 1 ? "it" : "them");
 }
 
-static const uint8_t *pack_push(Arena *scratch, const Step *step) {
-    const LaunchSpec *spec = step->dispatch.spec;
+static const uint8_t *pack_push(Arena *scratch, const LaunchSpec *spec, const Scope *scope) {
     const Type *block = spec->block;
     uint8_t *bytes = arena_alloc(scratch, round_up(type_extent(block), 4));
     uint8_t *given = arena_alloc(scratch, block->scalars);
-    Span span = spec->draft->shader_span;
+    Span span = spec->shader_span;
     for (size_t layer = 0; layer < COUNT_OF(spec->layers); layer++) {
         const Json *values = spec->layers[layer];
         if (!values)
@@ -69,114 +70,112 @@ static const uint8_t *pack_push(Arena *scratch, const Step *step) {
         Layout layout = {.name = "",
                          .type = values->kind == JSON_OBJECT ? push_view(block, values) : type_unwrap(block)};
         layout.name = layout.type == block ? "" : layout.type->name;
-        source_store(scratch, &(Source){.kind = SOURCE_DATA, .json = values}, &layout, step->scope, bytes,
-                     given);
+        source_store(scratch, &(Source){.kind = SOURCE_DATA, .json = values}, &layout, scope, bytes, given);
         span = values->span;
     }
-    const Module *module = spec->draft->module;
+    const Module *module = spec->module;
     if (memchr(given, 0, block->scalars))
         check_reads_given(scratch, module->push, block, given, "its push constants", module->name, span);
     return bytes;
 }
 
-static void count_groups(const Step *step, uint64_t groups[3]) {
+static uint64_t count_groups(const Step *step, size_t axis, const Scope *scope, Shortfalls *shortfalls) {
     const LaunchSpec *spec = step->dispatch.spec;
-    Planner *planner = spec->draft->planner;
-    // Doing nothing is a mistake, unless this turn or this last record happens to have no work.
-    uint64_t least = step->varies || planner->request->short_record ? 0 : 1;
-    for (size_t axis = 0; axis < 3; axis++) {
-        const Json *count = json_loose_at(spec->counts, axis);
-        uint64_t local = step->dispatch.kernel->local_size[axis];
-        groups[axis] =
-            count ? evaluate_whole(count,
-                                   spec->counts_threads ? "a number of threads" : "a number of workgroups",
-                                   least, INT64_MAX, step->scope)
-                  : 1;
-        groups[axis] = spec->counts_threads ? ceil_div(groups[axis], local) : groups[axis];
-        if (!count)
-            continue;
-        bool can_split = spec->counts_threads && !spec->draft->module->reads_group_count;
-        if (!can_split)
-            check_limit(planner, count->span,
-                        spec->counts_threads
-                            ? "workgroups in one dispatch, because the shader reads gl_NumWorkGroups"
-                            : "workgroups",
-                        groups[axis], "maxComputeWorkGroupCount", axis);
-        if (saturating_mul(groups[axis], local) > (uint64_t)UINT32_MAX + 1)
-            fail(STATUS_DEVICE, count->span,
-                 "the job needs %" PRIu64 " workgroups of %" PRIu64
-                 " along %c, but gl_GlobalInvocationID has 32 bits",
-                 groups[axis], local, "xyz"[axis]);
-    }
+    const Expr *count = spec->counts.items[axis];
+    uint64_t local = step->dispatch.kernel->local_size[axis];
+    uint64_t groups =
+        expr_whole(count, spec->counts_threads ? "a number of threads" : "a number of workgroups",
+                   spec->may_be_empty ? 0 : 1, INT64_MAX, scope);
+    // Threads beyond the limit run as several dispatches.
+    if (spec->counts_threads)
+        groups = ceil_div(groups, local);
+    else if (!device_meets(spec->device, shortfalls, count->span,
+                           (Demand){"workgroups", groups, "maxComputeWorkGroupCount", axis}))
+        return groups;
+    if (saturating_mul(groups, local) > (uint64_t)UINT32_MAX + 1)
+        add_shortfall(shortfalls, count->span,
+                      "the job needs %" PRIu64 " workgroups of %" PRIu64
+                      " along %c, but gl_GlobalInvocationID has 32 bits",
+                      groups, local, "xyz"[axis]);
+    return groups;
 }
 
-Launch step_launch(Arena *scratch, const Step *step) {
-    Launch launch = {.push = step->dispatch.spec->block ? pack_push(scratch, step) : NULL};
-    if (!step->dispatch.indirect)
-        count_groups(step, launch.groups);
+static Launch launch_of(Arena *scratch, const Step *step, const Turn *turn, Shortfalls *shortfalls) {
+    const LaunchSpec *spec = step->dispatch.spec;
+    Scope scope = turn_scope(turn, step->scope);
+    Launch launch = {.push = spec->block ? pack_push(scratch, spec, &scope) : NULL};
+    for (size_t axis = 0; axis < 3 && !step->dispatch.indirect; axis++)
+        launch.groups[axis] = axis < spec->counts.count ? count_groups(step, axis, &scope, shortfalls) : 1;
     return launch;
+}
+
+Launch step_launch(Arena *scratch, const Step *step, const Turn *turn) {
+    return launch_of(scratch, step, turn, NULL);
 }
 
 static bool is_known(const Json *value, const void *view) {
     return same_string(value->key, "*") || type_member(view, value->key);
 }
 
-static void settle_push(Draft *draft, LaunchSpec *spec) {
-    Arena *arena = draft->planner->arena;
-    const Json *root = draft->planner->job->root;
-    if (!draft->module->push)
+static void settle_push(PendingStep *pending, LaunchSpec *spec) {
+    Arena *arena = pending->planner->arena;
+    if (!pending->module->push)
         return;
-    spec->block = draft_block_type(draft, draft->module->push);
-    check_limit(draft->planner, draft->shader_span, "bytes of push constants", type_extent(spec->block),
-                "maxPushConstantsSize", 0);
-    const Json *shared = json_get(root, "push_constants");
+    spec->block = pending_block_type(pending, pending->module->push);
+    if (!check_limit(pending->planner, pending->shader_span, "bytes of push constants",
+                     type_extent(spec->block), "maxPushConstantsSize", 0)) {
+        spec->block = NULL;
+        return;
+    }
+    const Json *shared = pending->planner->job->shared.push_constants;
     // The job's values serve every shader, so those that this one lacks are left out.
     if (json_is(shared, JSON_OBJECT))
         shared = json_filter(arena, shared, is_known, push_view(spec->block, shared));
-    const Json *own = draft->json == root ? NULL : json_get(draft->json, "push_constants");
+    const Json *own = pending->spec->dispatch->own.push_constants;
     bool merges = json_is(shared, JSON_OBJECT) && json_is(own, JSON_OBJECT) &&
                   push_view(spec->block, shared) == push_view(spec->block, own);
     spec->layers[0] = merges || (own && own->kind != JSON_OBJECT) ? NULL : shared;
     spec->layers[1] = merges ? json_merge(arena, shared, own) : own;
 }
 
-static void settle_indirect(Draft *draft, const Json *keys) {
-    Dispatch *dispatch = &draft->step.dispatch;
-    const Json *offset = json_get(keys, "offset");
-    json_check_keys(keys, "an indirect dispatch", KEY_LISTS(WORDS("indirect", "offset")));
-    dispatch->indirect = &draft->first->resource;
-    dispatch->indirect_offset =
-        offset ? evaluate_whole(offset, "the offset", 0, MAX_BYTES, draft->step.scope) : 0;
+static void settle_indirect(PendingStep *pending, const JobGroups *groups) {
+    Dispatch *dispatch = &pending->step->dispatch;
+    const Expr *offset = groups->offset;
+    dispatch->indirect = pending->first->resource;
+    dispatch->indirect_offset = offset ? expr_whole(offset, "the offset", 0, MAX_BYTES, pending->scope) : 0;
     const Layout *layout = &dispatch->indirect->layout;
     if (layout->is_image || dispatch->indirect_offset % 4 ||
         dispatch->indirect_offset + INDIRECT_BYTES > layout->bytes)
-        refuse(keys->span,
+        refuse(groups->span,
                "an indirect dispatch reads three uints from a buffer, at an offset that is a multiple of 4; "
                "\"%s\" has %" PRIu64 " bytes",
                layout->name, layout->bytes);
 }
 
-void settle_launch(Draft *draft) {
-    Step *step = &draft->step;
-    const Json *keys = dispatch_key(draft, "dispatch");
-    if (!keys)
-        refuse(draft->json->span,
-               "\"dispatch\" is missing: give {\"threads\": N}, or a number of workgroups");
-    LaunchSpec *spec = NEW(draft->planner->arena, LaunchSpec);
-    *spec = (LaunchSpec){.draft = draft, .counts = keys, .counts_threads = keys->kind == JSON_OBJECT};
+void settle_launch(PendingStep *pending) {
+    Planner *planner = pending->planner;
+    Step *step = pending->step;
+    const JobGroups *groups = pending->spec->dispatch->groups;
+    if (!groups)
+        refuse(step->span, "\"dispatch\" is missing: give {\"threads\": N}, or a number of workgroups");
+    LaunchSpec *spec = NEW(planner->arena, LaunchSpec);
+    *spec = (LaunchSpec){.module = pending->module,
+                         .shader_span = pending->shader_span,
+                         .device = planner_device(planner),
+                         .counts = groups->counts,
+                         .counts_threads = groups->counts_threads};
     step->dispatch.spec = spec;
-    if (json_get(keys, "indirect")) {
-        settle_indirect(draft, keys);
-    } else {
-        json_check_keys(spec->counts_threads ? keys : NULL, "\"dispatch\"",
-                        KEY_LISTS(WORDS("threads", "indirect")));
-        spec->counts = spec->counts_threads ? json_get(keys, "threads") : keys;
-        if (json_loose_count(spec->counts) < 1 || json_loose_count(spec->counts) > 3)
-            refuse(keys->span, "\"dispatch\" takes one to three numbers of workgroups, or of \"threads\"");
-    }
-    settle_push(draft, spec);
-    step->varies = depends_on_index(draft, keys) || depends_on_index(draft, spec->layers[0]) ||
-                   depends_on_index(draft, spec->layers[1]);
+    if (groups->indirect.text)
+        settle_indirect(pending, groups);
+    settle_push(pending, spec);
+    Dependencies dependencies = {0};
+    for (size_t axis = 0; pending->turn && axis < spec->counts.count; axis++)
+        expr_dependencies(planner->arena, spec->counts.items[axis], &dependencies);
+    for (size_t layer = 0; pending->turn && layer < COUNT_OF(spec->layers); layer++)
+        values_dependencies(planner->arena, spec->layers[layer], &dependencies);
+    step->varies = depends_on_index(pending, &dependencies);
+    // Doing nothing is a mistake, unless this turn or this last record happens to have no work.
+    spec->may_be_empty = step->varies || planner->request->short_record;
     if (!step->varies)
-        step->dispatch.launch = step_launch(draft->planner->arena, step);
+        step->dispatch.launch = launch_of(planner->arena, step, NULL, &planner->shortfalls);
 }

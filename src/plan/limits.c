@@ -2,19 +2,57 @@
 #include "planner.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
-                 size_t axis) {
-    const DeviceInfo *device = planner_device(planner);
-    const Property *property = device_property(device, limit);
-    if (!property || needed <= property->values[axis].bits)
+// Beyond either of these, planning does not go on to look for further shortfalls.
+enum { MOST_DESCRIPTORS = 1 << 22, MOST_SHORTFALLS = 20 };
+
+void add_shortfall(Shortfalls *shortfalls, Span span, const char *format, ...) {
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (!shortfalls)
+        fail(STATUS_DEVICE, span, "%s", message);
+    if (map_find(&shortfalls->told, message))
         return;
-    fail(STATUS_DEVICE, span, "the job needs %" PRIu64 " %s, but %s%s is %" PRIu64 " on %s", needed, what,
-         limit, property->count > 1 ? arena_printf(planner->arena, "[%zu]", axis) : "",
-         property->values[axis].bits, device->name);
+    map_set(shortfalls->arena, &shortfalls->told, message, shortfalls);
+    Failure failure;
+    failure_set(&failure, STATUS_DEVICE, span, "%s", message);
+    if (shortfalls->failure)
+        failure_note(shortfalls->failure, "%s", failure.message);
+    else
+        shortfalls->failure = arena_copy(shortfalls->arena, &failure, sizeof failure);
+    if (shortfalls->told.count == MOST_SHORTFALLS) {
+        failure_note(shortfalls->failure, "  and there may be more");
+        report_shortfalls(shortfalls);
+    }
 }
 
-static void check_descriptor_counts(Draft *draft, const Kernel *kernel) {
+void report_shortfalls(const Shortfalls *shortfalls) {
+    if (shortfalls->failure)
+        fail_again(shortfalls->failure);
+}
+
+bool device_meets(const DeviceInfo *device, Shortfalls *shortfalls, Span span, Demand demand) {
+    const Property *property = device_property(device, demand.limit);
+    if (!property || demand.amount <= property->values[demand.axis].bits)
+        return true;
+    add_shortfall(shortfalls, span, "the job needs %" PRIu64 " %s, but %s%s is %" PRIu64 " on %s",
+                  demand.amount, demand.what, demand.limit,
+                  property->count > 1 ? WORDS("[0]", "[1]", "[2]")[demand.axis] : "",
+                  property->values[demand.axis].bits, device->name);
+    return false;
+}
+
+bool check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
+                 size_t axis) {
+    return device_meets(planner_device(planner), &planner->shortfalls, span,
+                        (Demand){what, needed, limit, axis});
+}
+
+static void check_descriptor_counts(PendingStep *pending, const Kernel *kernel) {
     static const struct {
         const char *limit, *what;
         unsigned kinds;
@@ -33,15 +71,21 @@ static void check_descriptor_counts(Draft *draft, const Kernel *kernel) {
         uint64_t count = 0;
         EACH (slot, kernel->slots)
             count += limits[index].kinds >> slot->kind & 1 ? slot->count : 0;
-        check_limit(draft->planner, draft->shader_span, limits[index].what, count, limits[index].limit, 0);
+        check_limit(pending->planner, pending->shader_span, limits[index].what, count, limits[index].limit,
+                    0);
+        if (count > MOST_DESCRIPTORS)
+            report_shortfalls(&pending->planner->shortfalls);
     }
 }
 
-void check_kernel_limits(Draft *draft, const Kernel *kernel) {
-    Planner *planner = draft->planner;
-    Span span = draft->shader_span;
+void check_kernel_limits(PendingStep *pending, const Kernel *kernel) {
+    Planner *planner = pending->planner;
+    Span span = pending->shader_span;
     const DeviceInfo *device = planner_device(planner);
-    device_check_module(planner->arena, device, kernel->module, span, &planner->plan->extensions);
+    Strings lacks = device_lacks(planner->arena, device, kernel->module, &planner->plan->extensions);
+    EACH (lack, lacks)
+        add_shortfall(&planner->shortfalls, span, "%s needs %s, which %s does not have", kernel->module->name,
+                      *lack, device->name);
     uint64_t invocations = 1;
     for (size_t axis = 0; axis < 3; axis++) {
         check_limit(planner, span, "invocations along one axis of a workgroup", kernel->local_size[axis],
@@ -53,7 +97,7 @@ void check_kernel_limits(Draft *draft, const Kernel *kernel) {
     if (kernel->subgroup_size)
         check_limit(planner, span, "subgroups in a workgroup", ceil_div(invocations, kernel->subgroup_size),
                     "maxComputeWorkgroupSubgroups", 0);
-    Specialisation constants = draft_constants(draft);
+    Specialisation constants = pending_constants(pending);
     check_limit(planner, span, "bytes of shared memory",
                 module_shared_bytes(planner->arena, kernel->module, &constants), "maxComputeSharedMemorySize",
                 0);
@@ -62,10 +106,10 @@ void check_kernel_limits(Draft *draft, const Kernel *kernel) {
     check_limit(planner, span,
                 validating ? "descriptor sets, with one for the validation layer" : "descriptor sets",
                 (uint64_t)kernel->sets + validating, "maxBoundDescriptorSets", 0);
-    check_descriptor_counts(draft, kernel);
+    check_descriptor_counts(pending, kernel);
 }
 
-void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUsage use) {
+void check_format_use(Planner *planner, Span span, const Resource *resource, FormatUsage use) {
     static const char *const purposes[] = {"as a sampled image",
                                            "with linear filtering",
                                            "as a storage image",
@@ -76,23 +120,23 @@ void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUsa
                                            "in a storage texel buffer"};
     const DeviceSource *source = &planner->request->device;
     const DeviceInfo *device = source->describe(source->context, true);
-    if (!device_format_allows(device, entry->resource.format, use))
-        fail(STATUS_DEVICE, span, "\"%s\" needs the format %s %s, which %s does not offer", entry->name,
-             entry->resource.format->name, purposes[use], device->name);
+    if (!device_format_allows(device, resource->format, use))
+        add_shortfall(&planner->shortfalls, span, "\"%s\" needs the format %s %s, which %s does not offer",
+                      resource->layout.name, resource->format->name, purposes[use], device->name);
 }
 
-static void check_image_limits(Planner *planner, const Entry *entry) {
+static void check_image_limits(Planner *planner, const Resource *resource) {
     static const char *const limits[] = {"maxImageDimension1D", "maxImageDimension2D", "maxImageDimension3D",
                                          "maxImageDimension2D"};
-    const ImageLayout *image = &entry->resource.image;
+    const ImageLayout *image = &resource->image;
     Extent extent = image->extent;
     uint64_t side = MAX(MAX(extent.width, extent.height), extent.depth);
-    check_limit(planner, entry->resource.span, "texels along one side of an image", side,
-                limits[image->shape.dim], 0);
-    check_limit(planner, entry->resource.span, "texels along one side of a cube", image->is_cube ? side : 0,
+    check_limit(planner, resource->span, "texels along one side of an image", side, limits[image->shape.dim],
+                0);
+    check_limit(planner, resource->span, "texels along one side of a cube", image->is_cube ? side : 0,
                 "maxImageDimensionCube", 0);
-    check_limit(planner, entry->resource.span, "layers", extent.layers, "maxImageArrayLayers", 0);
-    check_format_use(planner, entry->resource.span, entry, USAGE_TRANSFER);
+    check_limit(planner, resource->span, "layers", extent.layers, "maxImageArrayLayers", 0);
+    check_format_use(planner, resource->span, resource, USAGE_TRANSFER);
 }
 
 void check_resource_limits(Planner *planner) {
@@ -102,18 +146,19 @@ void check_resource_limits(Planner *planner) {
         const Resource *resource = *item;
         uint64_t bytes = resource_total_bytes(resource);
         if (resource->layout.is_image)
-            check_image_limits(planner, entry_of(resource));
+            check_image_limits(planner, resource);
         if (resource->addressed && !device_has(device, "bufferDeviceAddress"))
-            fail(STATUS_DEVICE, resource->span,
-                 "the address of \"%s\" needs bufferDeviceAddress, which %s does not have",
-                 resource->layout.name, device->name);
+            add_shortfall(&planner->shortfalls, resource->span,
+                          "the address of \"%s\" needs bufferDeviceAddress, which %s does not have",
+                          resource->layout.name, device->name);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxMemoryAllocationSize", 0);
         check_limit(planner, resource->span, "bytes in one resource", bytes, "maxBufferSize", 0);
+        uint64_t before = total;
         // An image's texels pass through a buffer of their own.
         total = saturating_add(total, resource->layout.is_image ? 2 * bytes : bytes);
-        if (device_memory(device) && total > device_memory(device))
-            fail(STATUS_DEVICE, resource->span,
-                 "with \"%s\" the job needs %" PRIu64 " bytes of device memory, but %s has %" PRIu64,
-                 resource->layout.name, total, device->name, device_memory(device));
+        if (device_memory(device) && total > device_memory(device) && before <= device_memory(device))
+            add_shortfall(&planner->shortfalls, resource->span,
+                          "with \"%s\" the job needs %" PRIu64 " bytes of device memory, but %s has %" PRIu64,
+                          resource->layout.name, total, device->name, device_memory(device));
     }
 }

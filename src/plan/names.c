@@ -3,153 +3,138 @@
 
 #include <inttypes.h>
 
-static const char *const properties[] = {"count", "bytes",  "address", "width", "height",
-                                         "depth", "layers", "shape",   NULL};
-enum { COUNT, BYTES, ADDRESS, WIDTH, HEIGHT, DEPTH, LAYERS, SHAPE };
-
-static uint64_t count_of(Planner *planner, Entry *entry, Span span) {
-    uint64_t count = 0;
-    if (entry->sizing == DONE)
-        return type_count(entry->resource.layout.type);
-    if (stated_count(planner, entry, &count))
-        return count;
-    if (!planner->drafted || entry->typing == IN_PROGRESS)
-        return assume_count(planner, entry, span);
-    return type_count(entry_layout(planner, entry)->type);
+static ResourceProperty property_asked(const Resource *resource, const Query *query) {
+    int property = word_index(resource_property_names, query->property);
+    if (property < 0)
+        refuse(query->span, "a resource has no property \"%s\"%s", query->property,
+               suggestion_among(&(Suggestion){.word = query->property}, resource_property_names));
+    if (query->has_axis != (property == PROPERTY_SHAPE))
+        refuse(query->span, "%s.%s takes %s", query->name, query->property,
+               query->has_axis ? "no axis" : "an axis, as in shape[0]");
+    if (property == PROPERTY_ADDRESS && resource->layout.is_image)
+        refuse(query->span, "\"%s\" is an image, and only buffers have addresses", query->name);
+    return (ResourceProperty)property;
 }
 
-// Before every use is known, sizes come from a sketch of the plan.
-static Entry *sized_entry(Planner *planner, Entry *entry, Span span) {
-    if (entry->sizing != DONE && (!planner->drafted || entry->typing == IN_PROGRESS)) {
-        assume_count(planner, entry, span);
-        return planner->sketch ? map_find(&planner->sketch->by_name, entry->name) : NULL;
-    }
-    entry_layout(planner, entry);
-    return entry;
-}
-
-static uint64_t axis_of(const Entry *entry, const Query *query, int property) {
-    const Resource *resource = &entry->resource;
+static uint64_t length_along(const Resource *resource, const Query *query, ResourceProperty property) {
     Extent extent = resource->image.extent;
-    if (resource->layout.is_image && property != SHAPE)
-        return (uint64_t[]){extent.width, extent.height, extent.depth, extent.layers}[property - WIDTH];
-    Shape shape = property == SHAPE && entry->told_shape.rank ? entry->told_shape : resource->layout.shape;
+    size_t from_end = property - PROPERTY_WIDTH;
+    if (resource->layout.is_image && property != PROPERTY_SHAPE)
+        return (uint64_t[]){extent.width, extent.height, extent.depth, extent.layers}[from_end];
+    Shape shape = property == PROPERTY_SHAPE && resource->told_shape.rank ? resource->told_shape
+                                                                          : resource->layout.shape;
     if (shape.rank == 0)
         shape = (Shape){1, {type_count(resource->layout.type)}};
-    if (property != SHAPE) {
-        size_t from_end = (size_t)(property - WIDTH);
+    if (property != PROPERTY_SHAPE)
         return from_end < shape.rank ? shape.dims[shape.rank - 1 - from_end] : 1;
-    }
     if (query->axis >= shape.rank)
-        refuse(query->span, "the shape of \"%s\" has %zu ax%cs, so there is no axis %" PRIu64, entry->name,
+        refuse(query->span, "the shape of \"%s\" has %zu ax%cs, so there is no axis %" PRIu64, query->name,
                shape.rank, shape.rank == 1 ? 'i' : 'e', query->axis);
     return shape.dims[query->axis];
 }
 
-static uint64_t property_of(Planner *planner, Entry *entry, const Query *query) {
-    int property = word_index(properties, query->property);
-    if (property < 0)
-        refuse(query->span, "a resource has no property \"%s\"%s", query->property,
-               suggestion_among(&(Suggestion){.word = query->property}, properties));
-    if (query->has_axis != (property == SHAPE))
-        refuse(query->span, "%s.%s takes %s", entry->name, query->property,
-               query->has_axis ? "no axis" : "an axis, as in shape[0]");
-    if (property == COUNT)
-        return count_of(planner, entry, query->span);
-    if (property == ADDRESS && entry->resource.layout.is_image)
-        refuse(query->span, "\"%s\" is an image, and only buffers have addresses", entry->name);
-    if (property == ADDRESS)
-        return entry->resource.address;
-    const Entry *sized = sized_entry(planner, entry, query->span);
-    if (!sized)
-        return assume_count(planner, entry, query->span);
-    return property == BYTES ? sized->resource.layout.bytes : axis_of(sized, query, property);
+static uint64_t property_of(const Resource *resource, const Query *query, ResourceProperty property) {
+    switch (property) {
+    case PROPERTY_COUNT: return type_count(resource->layout.type);
+    case PROPERTY_BYTES: return resource->layout.bytes;
+    case PROPERTY_ADDRESS: return resource->address;
+    default: return length_along(resource, query, property);
+    }
 }
 
-static bool look_up_resource(void *context, const Query *query, Answer *answer) {
-    Planner *planner = context;
+static bool look_up_planned(const void *context, const Query *query, Answer *answer) {
+    const Plan *plan = context;
     if (query->suggestion && query->ask != ASK_VALUE)
-        EACH (entry, planner->entries)
-            suggest(query->suggestion, (*entry)->name);
-    Entry *entry = map_find(&planner->by_name, query->name);
-    if (!entry || query->ask == ASK_TEXT)
+        EACH (resource, plan->resources)
+            suggest(query->suggestion, (*resource)->is_placeholder ? NULL : (*resource)->layout.name);
+    const Resource *resource = map_find(&plan->resources_by_name, query->name);
+    if (!resource || query->ask == ASK_TEXT)
         return false;
-    if (entry->is_sampler)
-        refuse(query->span, "\"%s\" is a sampler, which holds no values", entry->name);
     if (query->ask == ASK_VALUE)
         refuse(query->span,
                query->has_axis ? "the values of \"%s\" can be read only in \"fill\""
                                : "\"%s\" is a resource; its length is its .count",
-               entry->name);
-    if (query->ask == ASK_PROPERTY) {
-        answer->value = number_integer(property_of(planner, entry, query));
-        return true;
-    }
-    answer->type = entry_layout(planner, entry)->type;
-    answer->bytes = entry_initial(planner, entry, query->span);
+               query->name);
+    if (query->ask == ASK_PROPERTY)
+        answer->value = number_integer(property_of(resource, query, property_asked(resource, query)));
+    assert(query->ask != ASK_CONTENTS || resource->initial.data);
+    answer->layout = &resource->layout;
+    answer->bytes = resource->initial.data;
     return true;
 }
 
-Scope resource_scope(Planner *planner, const Scope *parameters) {
-    return (Scope){.lookup = look_up_resource, .context = planner, .outer = parameters};
+Scope plan_scope(const Plan *plan, const Scope *parameters) {
+    return (Scope){.lookup = look_up_planned, .context = plan, .outer = parameters};
 }
 
-static bool refuse_written(void *context, const Query *query, Answer *answer) {
-    (void)answer;
-    const Entry *entry =
-        query->ask == ASK_CONTENTS ? map_find(&((Planner *)context)->by_name, query->name) : NULL;
-    if (entry && entry->resource.written)
-        refuse(query->span,
-               "a write step cannot read \"%s\", which a step may write: it would see the first values, not "
-               "the present ones; use a copy step or a shader",
-               entry->name);
+static uint64_t settle_property(Planner *planner, Entry *entry, const Query *query) {
+    ResourceProperty property = property_asked(entry->resource, query);
+    uint64_t count = 0;
+    if (entry->sizing == DONE || property == PROPERTY_ADDRESS)
+        return property_of(entry->resource, query, property);
+    if (property == PROPERTY_COUNT && stated_count(planner, entry, &count))
+        return count;
+    if (planner->has_all_steps && entry->typing != IN_PROGRESS) {
+        entry_layout(planner, entry);
+        return property_of(entry->resource, query, property);
+    }
+    // Before every use is known, sizes come from a trial plan.
+    count = assume_count(planner, entry, query->span);
+    const Entry *tried = planner->trial ? map_find(&planner->trial->by_name, entry->name) : NULL;
+    return tried ? property_of(tried->resource, query, property) : count;
+}
+
+// The scope holds the planner by a handle, because asking for a size settles it.
+static bool look_up_pending(const void *handle, const Query *query, Answer *answer) {
+    Planner *planner = *(Planner *const *)handle;
+    Entry *entry = query->ask == ASK_TEXT ? NULL : map_find(&planner->by_name, query->name);
+    if (entry && entry->is_sampler)
+        refuse(query->span, "\"%s\" is a sampler, which holds no values", entry->name);
+    if (!entry || query->ask != ASK_PROPERTY)
+        return look_up_planned(planner->plan, query, answer);
+    answer->value = number_integer(settle_property(planner, entry, query));
+    planner->record_reads += entry->resource->follows_record;
+    return true;
+}
+
+Scope planner_scope(Planner *planner, const Scope *parameters) {
+    return (Scope){.lookup = look_up_pending,
+                   .context = arena_copy(planner->arena, (const void *)&planner, sizeof(void *)),
+                   .outer = parameters};
+}
+
+static bool look_up_index(const void *context, const Query *query, Answer *answer) {
+    for (const Turn *turn = context; turn; turn = turn->outer) {
+        if (query->suggestion && query->ask == ASK_VALUE)
+            suggest(query->suggestion, turn->index);
+        if ((query->ask == ASK_VALUE || query->ask == ASK_TEXT) && !query->has_axis &&
+            same_string(query->name, turn->index)) {
+            answer->value = number_integer(turn->value);
+            return true;
+        }
+    }
     return false;
 }
 
-const Scope *write_step_scope(Planner *planner, const Scope *outer) {
-    return arena_copy(planner->arena, &(Scope){.lookup = refuse_written, .context = planner, .outer = outer},
-                      sizeof(Scope));
+Scope turn_scope(const Turn *turn, const Scope *outer) {
+    return (Scope){.lookup = look_up_index, .context = turn, .outer = outer};
 }
 
-typedef struct {
-    const char *name;
-    const uint64_t *value;
-} Index;
-
-static bool look_up_index(void *context, const Query *query, Answer *answer) {
-    const Index *index = context;
-    if (query->suggestion && query->ask == ASK_VALUE)
-        suggest(query->suggestion, index->name);
-    if (query->ask != ASK_VALUE || query->has_axis || !same_string(query->name, index->name))
-        return false;
-    answer->value = number_integer(*index->value);
-    return true;
+bool depends_on_index(const PendingStep *pending, const Dependencies *dependencies) {
+    for (const Turn *turn = pending ? pending->turn : NULL; turn; turn = turn->outer)
+        if (turn->is_rolled && depends_on_value(dependencies, turn->index))
+            return true;
+    return false;
 }
 
-const char *turn_of(Arena *arena, const Scope *scope) {
-    const char *turn = "";
-    for (; scope; scope = scope->outer) {
-        const Index *index = scope->context;
-        if (scope->lookup == look_up_index)
-            turn = arena_printf(arena, "%s is %" PRIu64 "%s%s", index->name, *index->value,
-                                *turn ? " and " : ": ", turn);
+const char *turn_text(Arena *arena, const Values *values, const Turn *turn) {
+    const char *text = "";
+    const Turn *planned = values->scope->lookup == look_up_index ? values->scope->context : NULL;
+    for (; planned; planned = planned->outer) {
+        Answer answer = {.value = number_integer(planned->value)};
+        look_up_index(turn, &(Query){.name = planned->index}, &answer);
+        text = arena_printf(arena, "%s is %" PRIu64 "%s%s", planned->index, answer.value.bits,
+                            *text ? " and " : ": ", text);
     }
-    return *turn ? arena_printf(arena, "when %s", turn) : "";
-}
-
-const Scope *index_scope(Planner *planner, const Json *name, const uint64_t *value, const Scope *outer) {
-    if (!name)
-        return outer;
-    const char *text = json_string(name);
-    bool is_taken =
-        same_string(text, "i") || map_find(&planner->by_name, text) || job_declares(planner->job, text);
-    for (const Scope *scope = outer; scope; scope = scope->outer)
-        is_taken |=
-            scope->lookup == look_up_index && same_string(((const Index *)scope->context)->name, text);
-    if (is_taken || !is_identifier(text))
-        refuse(name->span, "\"%s\" cannot be this loop's index: %s", text,
-               is_taken ? "the name already has a meaning" : "it is not an identifier");
-    Index *index = arena_copy(planner->arena, &(Index){text, value}, sizeof(Index));
-    return arena_copy(planner->arena, &(Scope){.lookup = look_up_index, .context = index, .outer = outer},
-                      sizeof(Scope));
+    return *text ? arena_printf(arena, "when %s", text) : "";
 }

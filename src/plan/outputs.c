@@ -9,14 +9,13 @@ static void choose_outputs(Planner *planner) {
     const Overrides *overrides = planner->request->overrides;
     bool any = planner->job->has_expectations && !overrides->no_expect;
     EACH (entry, planner->entries) {
-        const Json *output = json_get((*entry)->spec, "output");
-        if (output && !setting_value(&overrides->outputs, (*entry)->name))
-            set_output(&(*entry)->resource, location_of(planner, output, &planner->scope));
-        any |= output != NULL;
+        Path output = (*entry)->spec->output;
+        if (output.template && !setting_value(&overrides->outputs, (*entry)->name))
+            set_output((*entry)->resource, path_location(planner->arena, output, &planner->scope));
+        any |= output.template != NULL;
     }
     EACH (output, overrides->outputs) {
-        Resource *resource =
-            &resource_named(planner, json_string_of(planner->arena, output->name, NOWHERE))->resource;
+        Resource *resource = resource_named(planner, (Name){output->name, NOWHERE})->resource;
         if (resource->output.path)
             refuse(NOWHERE, "\"%s\" is given two destinations, and can have one", output->name);
         set_output(resource, source_location(planner->arena, output->value, "", NOWHERE));
@@ -32,6 +31,11 @@ static void check_destination(Planner *planner, Resource *resource, Map *taken) 
     const char *identity = path_identity(planner->arena, output->path);
     output->path = path_is_stdout(identity) ? "-" : output->path;
     output_check(&resource->layout, *output);
+    files_add(planner->request->inputs->files,
+              (FileUse){.role = FILE_OUTPUT,
+                        .path = output->path,
+                        .owner = arena_printf(planner->arena, "\"%s\"", resource->layout.name),
+                        .span = output->span});
     if (same_string(identity, path_identity(planner->arena, planner->job->name)))
         refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->layout.name,
                output->path);

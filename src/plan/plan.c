@@ -2,19 +2,19 @@
 // before the missing value that follows from it.
 #include "planner.h"
 
-enum { DEFAULT_TIMEOUT = 60 };
-
 Planner *planner_new(Arena *arena, const PlanRequest *request) {
     Planner *planner = NEW(arena, Planner);
     planner->arena = arena;
     planner->request = arena_copy(arena, request, sizeof *request);
     planner->job = request->job;
     planner->plan = NEW(arena, Plan);
-    planner->plan->job = request->job;
+    planner->plan->arena = arena;
     planner->plan->suppressions = request->job->suppressions;
-    planner->plan->planner = planner;
-    planner->scope =
-        resource_scope(planner, job_parameters(arena, request->job, &request->overrides->parameters));
+    planner->stack_start = (uintptr_t)__builtin_frame_address(0);
+    planner->shortfalls.arena = arena;
+    const Scope *parameters = job_parameters(arena, request->job, &request->overrides->parameters);
+    planner->scope = planner_scope(planner, parameters);
+    planner->plan->names = plan_scope(planner->plan, parameters);
     declare_entries(planner);
     return planner;
 }
@@ -26,32 +26,26 @@ const DeviceInfo *planner_device(Planner *planner) {
     return planner->plan->device;
 }
 
-static double timeout_of(Planner *planner) {
-    const Json *given = json_get(planner->job->root, "timeout");
-    double seconds = given ? evaluate_real(given, &planner->scope) : DEFAULT_TIMEOUT;
-    if (given && !(seconds >= 0))
-        refuse(given->span, "a timeout is a number of seconds, or 0 for none");
-    return planner->request->overrides->has_timeout ? planner->request->overrides->timeout : seconds;
-}
-
 static void settle_final_expectations(Planner *planner) {
     EACH (entry, planner->entries) {
-        const Json *keys = json_get((*entry)->spec, "expect");
-        if (keys && !planner->request->overrides->no_expect)
+        const JobExpectation *spec = (*entry)->spec->expectation;
+        if (spec && !planner->request->overrides->no_expect)
             *APPEND(planner->arena, planner->plan->final_expectations) =
-                plan_expectation(planner, *entry, keys, &planner->scope);
+                plan_expectation(planner, *entry, spec, NULL);
     }
 }
 
 Plan *plan_job(Arena *arena, const PlanRequest *request) {
     Planner *planner = planner_new(arena, request);
-    const Json *requires = json_get(request->job->root, "requires");
-    if (requires)
-        device_check_requires(arena, planner_device(planner), requires, planner->scope.outer);
-    draft_steps(planner);
-    check_job_level_keys(planner);
-    EACH (draft, planner->drafts)
-        check_links(*draft);
+    const ExprList *requires = &request->job->requires;
+    if (requires->count)
+        device_check_requires(arena, planner_device(planner), requires->items, requires->count,
+                              planner->scope.outer);
+    add_steps(planner);
+    check_keys_served(planner, NULL);
+    EACH (pending, planner->steps)
+        check_links(*pending);
+    open_sources(planner);
     check_all_referred(planner);
     infer_targets(planner);
     for (size_t index = 0; index < planner->entries.count; index++)
@@ -59,11 +53,16 @@ Plan *plan_job(Arena *arena, const PlanRequest *request) {
             entry_layout(planner, planner->entries.items[index]);
     check_assumed_counts(planner);
     settle_outputs(planner);
+    EACH (entry, planner->entries)
+        add_formula_inputs(planner, &(*entry)->resource->source, &(*entry)->spec->source.dependencies);
     settle_final_expectations(planner);
     settle_steps(planner);
     check_resource_limits(planner);
+    report_shortfalls(&planner->shortfalls);
     check_uniform_values(planner);
-    check_varying_steps(planner);
-    planner->plan->timeout = timeout_of(planner);
+    check_varying_steps(planner->plan);
+    planner->plan->timeout = job_timeout(request->job, request->overrides, &planner->plan->names);
+    if (request->inputs->files)
+        files_check(request->inputs->files);
     return planner->plan;
 }

@@ -1,52 +1,55 @@
-// The state that the stages of planning share. They run in the order of plan.c: declare the resources; draft
-// the steps, which loads the shaders and links their descriptors to resources; then settle types, sizes and
-// steps. Types and sizes are settled on demand, because expressions may ask for any of them at any time.
+// The state that the stages of planning share, all on one thread. They run in the order of plan.c: declare
+// the resources; add the steps, which loads the shaders and links their descriptors to resources; then settle
+// types, sizes and steps. Types and sizes are settled on demand, because expressions may ask for any of them
+// at any time.
 #pragma once
 
 #include "vkrun/plan.h"
 
 typedef enum { PENDING, IN_PROGRESS, DONE } Progress;
 
-typedef struct Draft Draft;
+typedef struct PendingStep PendingStep;
 typedef struct Entry Entry;
 
 // One place where a resource is bound.
 typedef struct {
-    Draft *draft;
+    PendingStep *pending;
     const Binding *binding;
     bool is_used;          // the shader does more than declare it
     const Binding *rivals; // if blocks of different types share the binding and none was named: the first
     size_t rival_count;
 } Use;
 
-// A name that the job declares.
+// A name that the job declares, while it is being planned.
 struct Entry {
-    Resource resource;
+    Resource *resource; // a sampler's is not in the plan
     const char *name;
-    const Json *spec;
+    const JobResource *spec; // empty for a placeholder
     bool is_sampler, referred;
     const char *input; // from the command line
 
     LIST(Use) uses;
-    LIST(Entry *) relatives;   // it is copied, swapped or compared with these, and may take their type
-    LIST(const Json *) writes; // its write steps
-    const Type *target;        // of a reference that receives its address
-    bool holds_groups;         // for an indirect dispatch
-    bool overwritten;          // by a copy, a swap or a write step
+    LIST(Entry *) relatives;    // it is copied, swapped or compared with these, and may take their type
+    LIST(PendingStep *) writes; // its write steps
+    const Type *target;         // of a reference that receives its address
+    bool holds_groups;          // for an indirect dispatch
+    bool overwritten;           // by a copy, a swap or a write step
 
-    Progress typing, sizing, loading;
-    const Type *type; // its tail's length still open
-    Shape told_shape;
+    Progress typing, sizing;
+    const Type *type;          // its tail's length still open
+    const Type *relative_type; // what it takes if it has none of its own, once a search has passed it
     bool has_source, is_counting;
     uint64_t stated;        // by `count` or `shape`, once evaluated
     uint64_t assumed_count; // given out before the type was known; 0 if not
-    Blob initial;
+
+    Progress ordering;  // into the plan's formula inputs
+    size_t inputs_seen; // of its own formula
 };
 
-// One descriptor's resource, by name.
+// One descriptor's resource.
 typedef struct {
-    Entry *entry;       // null for a placeholder
-    const Json *detail; // the object with its range, level or sampler
+    Entry *entry;          // null for a placeholder
+    const JobBound *bound; // its range, level or sampler
     Span span;
 } Choice;
 
@@ -61,19 +64,31 @@ typedef struct {
     LIST(Choice) choices;
 } Link;
 
-// A step while it is being planned.
-struct Draft {
-    Step step;
+// What the job, and the step itself, give to one specialisation constant.
+typedef struct {
+    const JobConstant *shared, *own;
+} StatedConstant;
+
+struct PendingStep {
+    Step *step;
     struct Planner *planner;
-    const Json *json;
-    const Strings *indices; // of the rolled loops around it
+    const JobStep *spec;
+    const Turn *turn;
+    const Scope *scope; // in which sizes are settled on demand
     const Module *module;
     Span shader_span;
-    bool is_inline;
     LIST(Link) links;
+    StatedConstant *constants; // by position in the module
     uint64_t auto_size[3];
     Entry *first, *second; // the resources that it names
 };
+
+// What a job needs and its device lacks. All of it is told at once.
+typedef struct {
+    Arena *arena;
+    Failure *failure; // null while there is none
+    Map told;
+} Shortfalls;
 
 typedef struct Planner {
     Arena *arena;
@@ -83,18 +98,16 @@ typedef struct Planner {
     Scope scope; // resources, then parameters
     LIST(Entry *) entries;
     Map by_name, by_slot;
-    LIST(Draft *) drafts;
-    size_t step_count;
+    LIST(PendingStep *) steps;
     Map modules, kernels, placeholders;
-    Map served_keys; // job-level keys that some shader has
-    bool drafted;    // every use is known
-    bool is_sketch;  // see sketch.c
-    struct Planner *sketch;
+    Map served_keys;    // of bind, spec_constants and push_constants: those that some shader has
+    bool has_all_steps; // so every use is known
+    bool is_trial;      // see trial.c
+    struct Planner *trial;
+    uint64_t record_reads; // how often a size that follows a stream's record has been asked for
+    uintptr_t stack_start;
+    Shortfalls shortfalls;
 } Planner;
-
-static inline Entry *entry_of(const Resource *resource) {
-    return (Entry *)resource;
-}
 
 // plan.c
 Planner *planner_new(Arena *arena, const PlanRequest *request);
@@ -102,42 +115,52 @@ const DeviceInfo *planner_device(Planner *planner);
 
 // entries.c
 void declare_entries(Planner *planner);
-Entry *entry_named(Planner *planner, const Json *name);
-Entry *resource_named(Planner *planner, const Json *name);
+Entry *entry_named(Planner *planner, Name name);
+Entry *resource_named(Planner *planner, Name name);
 Entry *new_placeholder(Planner *planner, const Binding *binding, Span span);
-void note_mentions(Planner *planner, const Json *json);
+// Marks the resources that expressions refer to, and those whose address they take.
+void note_mentions(Planner *planner, const Dependencies *dependencies);
 void check_all_referred(Planner *planner);
-// The source that an object gives with data, file, fill or random.
-Source source_of_keys(Planner *planner, const Json *keys, const Scope *scope, const char *resource);
-Location location_of(Planner *planner, const Json *path, const Scope *scope);
+
+// sources.c
+// `dependencies` become those of the values, also where they come from a file.
+Source open_source(Planner *planner, const JobSource *spec, const Scope *scope, const char *resource,
+                   FileRole role, Dependencies *dependencies);
 Source *entry_source(Planner *planner, Entry *entry);
+// Reads the files of resources and write steps, whose values may mention resources.
+void open_sources(Planner *planner);
 
 // names.c
-Scope resource_scope(Planner *planner, const Scope *parameters);
-// A scope in which x[k] may name only resources that no step writes.
-const Scope *write_step_scope(Planner *planner, const Scope *outer);
-const Scope *index_scope(Planner *planner, const Json *name, const uint64_t *value, const Scope *outer);
+// The same names twice: while sizes are being settled, and in the finished plan.
+Scope planner_scope(Planner *planner, const Scope *parameters);
+Scope plan_scope(const Plan *plan, const Scope *parameters);
+Scope turn_scope(const Turn *turn, const Scope *outer);
+bool depends_on_index(const PendingStep *pending, const Dependencies *dependencies);
 
-// sketch.c
+// trial.c
 uint64_t assume_count(Planner *planner, Entry *entry, Span span);
 void check_assumed_counts(Planner *planner);
 
 // steps.c
-void draft_steps(Planner *planner);
+void add_steps(Planner *planner);
+// transfers.c
 void settle_steps(Planner *planner);
-// The step's value for a dispatch key, else the job's.
-const Json *dispatch_key(const Draft *draft, const char *key);
-bool depends_on_index(const Draft *draft, const Json *json);
+
+// modules.c
+// Loads the step's shader, and finds the job's values for its constants.
+void load_module(PendingStep *pending);
+void mark_served(Planner *planner, const void *key);
+// Refuses a key of the step, or with null of the job, that no shader has.
+void check_keys_served(Planner *planner, const PendingStep *only);
 
 // link.c
-void draft_dispatch(Draft *draft);
-void check_job_level_keys(Planner *planner);
-void check_links(Draft *draft);
+void link_dispatch(PendingStep *pending);
+void check_links(PendingStep *pending);
 
 // typing.c
 void infer_targets(Planner *planner);
 const Type *entry_type(Planner *planner, Entry *entry);
-const Type *draft_block_type(Draft *draft, const Binding *binding);
+const Type *pending_block_type(PendingStep *pending, const Binding *binding);
 const TexelFormat *declared_format(Entry *entry);
 
 // buffer.c and image.c
@@ -153,15 +176,14 @@ void check_image_use(Entry *entry, const Binding *binding, const char *shader, S
 Sampler sampler_of(Planner *planner, const Entry *entry);
 
 // kernel.c
-Specialisation draft_constants(Draft *draft);
-const Constant *constant_for_key(const Module *module, const char *key);
-const Kernel *settle_kernel(Draft *draft);
+Specialisation pending_constants(PendingStep *pending);
+const Kernel *settle_kernel(PendingStep *pending);
 
 // descriptors.c
-void settle_descriptors(Draft *draft);
+void settle_descriptors(PendingStep *pending);
 
 // launch.c
-void settle_launch(Draft *draft);
+void settle_launch(PendingStep *pending);
 // The push constant block as the keys of `values` see it: its only member's members, or its own.
 const Type *push_view(const Type *block, const Json *values);
 // Refuses a block in which something that the shader reads has no value.
@@ -169,19 +191,37 @@ void check_reads_given(Arena *arena, const Binding *binding, const Type *block, 
                        const char *what, const char *shader, Span span);
 
 // expect.c
-Expectation *plan_expectation(Planner *planner, Entry *entry, const Json *keys, const Scope *scope);
+// `pending` is null for one that follows the last step.
+Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectation *spec,
+                              const PendingStep *pending);
 
 // outputs.c
 void settle_outputs(Planner *planner);
 
 // limits.c
-void check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
+// With null, fails at once.
+PRINTF_LIKE(3) void add_shortfall(Shortfalls *shortfalls, Span span, const char *format, ...);
+void report_shortfalls(const Shortfalls *shortfalls);
+// An amount that a limit of the device bounds.
+typedef struct {
+    const char *what;
+    uint64_t amount;
+    const char *limit;
+    size_t axis;
+} Demand;
+bool device_meets(const DeviceInfo *device, Shortfalls *shortfalls, Span span, Demand demand);
+bool check_limit(Planner *planner, Span span, const char *what, uint64_t needed, const char *limit,
                  size_t axis);
-void check_kernel_limits(Draft *draft, const Kernel *kernel);
-void check_format_use(Planner *planner, Span span, const Entry *entry, FormatUsage use);
+void check_kernel_limits(PendingStep *pending, const Kernel *kernel);
+void check_format_use(Planner *planner, Span span, const Resource *resource, FormatUsage use);
 void check_resource_limits(Planner *planner);
 
-// contents.c
-const uint8_t *entry_initial(Planner *planner, Entry *entry, Span span);
+// formulas.c
+// Has the plan keep the first contents of each resource that a source's formulas read.
+void add_formula_inputs(Planner *planner, const Source *source, const Dependencies *dependencies);
+
+// uniforms.c
 void check_uniform_values(Planner *planner);
-void check_varying_steps(Planner *planner);
+
+// walk.c
+void check_varying_steps(const Plan *plan);

@@ -1,11 +1,11 @@
 // Where a buffer's type comes from: its own `type`, a block, a reference, or its partner in a step.
 #include "planner.h"
 
-const Type *draft_block_type(Draft *draft, const Binding *binding) {
-    Specialisation constants = draft_constants(draft);
-    return draft->planner->is_sketch
+const Type *pending_block_type(PendingStep *pending, const Binding *binding) {
+    Specialisation constants = pending_constants(pending);
+    return pending->planner->is_trial
                ? binding->block
-               : module_block_type(draft->planner->arena, draft->module, binding, &constants);
+               : module_block_type(pending->planner->arena, pending->module, binding, &constants);
 }
 
 // By the rules of std430 if the members' offsets follow them, else by those of the scalar layout.
@@ -65,9 +65,9 @@ static void search_type(Search *search, const Type *type, uint64_t stride, bool 
         search_type(search, &type->members[index], 0, false);
 }
 
-static void search_block(Search *search, Draft *draft, const Binding *binding) {
+static void search_block(Search *search, PendingStep *pending, const Binding *binding) {
     search->targets.count = 0;
-    search_type(search, draft_block_type(draft, binding), 0, true);
+    search_type(search, pending_block_type(pending, binding), 0, true);
     for (size_t index = 0; index < search->targets.count; index++)
         search_type(search, search->targets.items[index], 0, true);
 }
@@ -76,52 +76,56 @@ static void search_block(Search *search, Draft *draft, const Binding *binding) {
 static Search find_shader_type(Planner *planner, const char *name) {
     Search search = {.arena = planner->arena, .name = name, .suggestion = {.word = name}};
     for (int kind = DESCRIPTOR_STORAGE_BUFFER; kind <= DESCRIPTOR_UNIFORM_BUFFER; kind++)
-        for (size_t index = 0; index < planner->drafts.count && !search.found; index++) {
-            Draft *draft = planner->drafts.items[index];
-            if (!draft->module)
+        for (size_t index = 0; index < planner->steps.count && !search.found; index++) {
+            PendingStep *pending = planner->steps.items[index];
+            if (!pending->module)
                 continue;
-            EACH (binding, draft->module->bindings)
+            EACH (binding, pending->module->bindings)
                 if ((int)binding->kind == kind)
-                    search_block(&search, draft, binding);
-            if (draft->module->push && !search.found)
-                search_block(&search, draft, draft->module->push);
+                    search_block(&search, pending, binding);
+            if (pending->module->push && !search.found)
+                search_block(&search, pending, pending->module->push);
         }
     return search;
 }
 
 static bool states_length(const Entry *entry) {
-    return json_get(entry->spec, "count") || json_get(entry->spec, "shape");
+    return entry->spec->count || entry->spec->shape.count;
 }
 
 static bool has_file(const Entry *entry) {
-    return entry->input || json_get(entry->spec, "file");
+    return entry->input || entry->spec->source.file.template;
 }
 
-static const Type *named_type(Planner *planner, const Entry *entry, const Json *name) {
+static const Json *stated_data(const Entry *entry) {
+    return entry->spec->source.kind == SOURCE_DATA ? entry->spec->source.values : NULL;
+}
+
+static const Type *named_type(Planner *planner, const Entry *entry, Name name) {
     Arena *arena = planner->arena;
-    const Type *builtin = type_builtin(arena, json_string(name));
+    const Type *builtin = type_builtin(arena, name.text);
     if (builtin)
         return array_of(arena, builtin, builtin->size);
-    Search search = find_shader_type(planner, name->text);
+    Search search = find_shader_type(planner, name.text);
     if (!search.found) {
         type_builtin_suggest(&search.suggestion);
-        refuse(name->span, "there is no type \"%s\", built in or in a shader's blocks%s", name->text,
+        refuse(name.span, "there is no type \"%s\", built in or in a shader's blocks%s", name.text,
                suggestion_phrase(&search.suggestion));
     }
     Type *own = arena_copy(arena, search.found, sizeof(Type));
     own->offset = 0;
     own->name = NULL;
     const Type *type = search.is_block ? type_unwrap(own) : own;
-    const Json *data = json_get(entry->spec, "data");
+    const Json *data = stated_data(entry);
     bool is_single = json_is(data, JSON_OBJECT) ||
-                     (!data && !states_length(entry) && !has_file(entry) && !json_get(entry->spec, "bytes"));
+                     (!data && !states_length(entry) && !has_file(entry) && !entry->spec->bytes);
     return is_single || (search.is_block && type_tail(type)) ? type : array_of(arena, type, search.stride);
 }
 
 // A reference to a fixed block may point into a row of them.
 static const Type *target_type(Planner *planner, const Entry *entry) {
     const Type *type = type_unwrap(entry->target);
-    const Json *data = json_get(entry->spec, "data");
+    const Json *data = stated_data(entry);
     bool lists_several = json_is(data, JSON_ARRAY) &&
                          (type->role == ROLE_SCALAR ||
                           json_peek(data).kind == (type->role == ROLE_STRUCT ? JSON_OBJECT : JSON_ARRAY));
@@ -131,13 +135,12 @@ static const Type *target_type(Planner *planner, const Entry *entry) {
 }
 
 const TexelFormat *declared_format(Entry *entry) {
-    const Json *name = json_get(entry->spec, "format");
-    if (name)
-        return texel_format_named(name);
+    if (entry->spec->format)
+        return entry->spec->format;
     EACH (use, entry->uses)
         if (use->binding->spirv_format)
             return texel_format_of_spirv(use->binding->spirv_format);
-    if (!entry->resource.is_placeholder)
+    if (!entry->resource->is_placeholder)
         return NULL;
     char kind = entry->uses.items->binding->texel_kind;
     Numeric whole = kind == 'i' ? NUMERIC_SINT : NUMERIC_UINT;
@@ -150,10 +153,10 @@ static _Noreturn void refuse_rivals(Planner *planner, const Entry *entry, const 
         if (rival->block)
             text_printf(list, "%s\"%s\" (%s)", list->size ? ", " : "", rival->label,
                         type_text(planner->arena, type_unwrap(rival->block)));
-    refuse(entry->resource.span,
+    refuse(entry->resource->span,
            "\"%s\" is bound where %s has blocks of different types: %s; name it after one of them, or give "
            "it a \"type\"",
-           entry->name, use->draft->module->name, text_string(list));
+           entry->name, use->pending->module->name, text_string(list));
 }
 
 static const Type *bound_type(Planner *planner, Entry *entry, bool used) {
@@ -165,9 +168,9 @@ static const Type *bound_type(Planner *planner, Entry *entry, bool used) {
             continue;
         last = use->binding;
         undecided = use->rivals && !undecided ? use : undecided;
-        const Type *next = use->rivals && !entry->resource.is_placeholder
+        const Type *next = use->rivals && !entry->resource->is_placeholder
                                ? NULL
-                               : draft_block_type(use->draft, use->binding);
+                               : pending_block_type(use->pending, use->binding);
         block = next && (!block || type_extends(next, block)) ? next : block;
     }
     if (!block && undecided)
@@ -177,11 +180,11 @@ static const Type *bound_type(Planner *planner, Entry *entry, bool used) {
 
 static const Type *own_type(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
-    if (json_get(entry->spec, "type"))
-        return named_type(planner, entry, json_get(entry->spec, "type"));
+    if (entry->spec->type.text)
+        return named_type(planner, entry, entry->spec->type);
     const Type *type = bound_type(planner, entry, true);
     const TexelFormat *format =
-        entry->resource.layout.is_image ? entry_format(planner, entry) : declared_format(entry);
+        entry->resource->layout.is_image ? entry_format(planner, entry) : declared_format(entry);
     if (!type && format)
         type = array_of(arena, texel_type(arena, format), format->size);
     if (!type && entry->target)
@@ -189,21 +192,28 @@ static const Type *own_type(Planner *planner, Entry *entry) {
     return type ? type : bound_type(planner, entry, false);
 }
 
+// The type of the nearest relative that has one. Those on the way there need not search again.
 static const Type *relatives_type(Planner *planner, Entry *entry) {
-    LIST(Entry *) reached = {0};
+    typedef struct {
+        Entry *entry;
+        size_t from;
+    } Reached;
+    LIST(Reached) reached = {0};
     Map seen = {0};
-    *APPEND(planner->arena, reached) = entry;
-    for (size_t next = 0; next < reached.count; next++)
-        EACH (relative, reached.items[next]->relatives) {
+    *APPEND(planner->arena, reached) = (Reached){entry, 0};
+    for (size_t next = 0; next < reached.count && !entry->relative_type; next++)
+        EACH (relative, reached.items[next].entry->relatives) {
+            if (entry->relative_type)
+                break;
             if (map_find(&seen, (*relative)->name) || *relative == entry)
                 continue;
             map_set(planner->arena, &seen, (*relative)->name, *relative);
             const Type *type = (*relative)->type ? (*relative)->type : own_type(planner, *relative);
-            if (type)
-                return type;
-            *APPEND(planner->arena, reached) = *relative;
+            *APPEND(planner->arena, reached) = (Reached){*relative, next};
+            for (size_t at = next; type && !entry->relative_type; at = reached.items[at].from)
+                reached.items[at].entry->relative_type = type;
         }
-    return NULL;
+    return entry->relative_type;
 }
 
 const Type *entry_type(Planner *planner, Entry *entry) {
@@ -215,12 +225,12 @@ const Type *entry_type(Planner *planner, Entry *entry) {
     if (!type && entry->holds_groups)
         type = array_of(planner->arena, type_builtin(planner->arena, "uint"), 0);
     if (!type && entry->uses.count)
-        refuse(entry->resource.span,
+        refuse(entry->resource->span,
                "\"%s\" is a texel buffer whose declaration has no format; give it a \"format\", such as "
                "\"r32f\"",
                entry->name);
     if (!type)
-        refuse(entry->resource.span,
+        refuse(entry->resource->span,
                "\"%s\" is bound to no block that would give it a type; give it a \"type\", such as \"float\"",
                entry->name);
     entry->typing = DONE;
@@ -230,22 +240,21 @@ const Type *entry_type(Planner *planner, Entry *entry) {
 typedef struct {
     Planner *planner;
     LIST(Entry *) typed; // whose own values are still to be searched
-    const Type *target;
+    Dependencies dependencies;
 } Inference;
 
-static void note_target(void *context, const char *word, size_t length) {
-    Inference *inference = context;
-    Entry *entry =
-        starts_with(word + length, ".address") ? map_get(&inference->planner->by_name, word, length) : NULL;
-    if (!entry || entry->target)
-        return;
-    entry->target = inference->target;
-    *APPEND(inference->planner->arena, inference->typed) = entry;
-}
-
 static void note_reference(void *context, const Json *expression, const Type *target) {
-    ((Inference *)context)->target = target;
-    json_words(expression, note_target, context);
+    Inference *inference = context;
+    Planner *planner = inference->planner;
+    inference->dependencies.count = 0;
+    values_dependencies(planner->arena, expression, &inference->dependencies);
+    EACH (dependency, inference->dependencies) {
+        Entry *entry = dependency->kind == ON_ADDRESS ? map_find(&planner->by_name, dependency->name) : NULL;
+        if (entry && !entry->target) {
+            entry->target = target;
+            *APPEND(planner->arena, inference->typed) = entry;
+        }
+    }
 }
 
 static void search_values(Inference *inference, Entry *entry) {
@@ -255,8 +264,9 @@ static void search_values(Inference *inference, Entry *entry) {
         return;
     find_references(type, entry_source(planner, entry)->json, note_reference, inference);
     EACH (write, entry->writes) {
-        find_references(type, json_get(*write, "data"), note_reference, inference);
-        find_references(type, json_get(*write, "fill"), note_reference, inference);
+        // A trial plan has not opened the files of write steps.
+        const Json *values = (*write)->step->values.source.json;
+        find_references(type, values ? values : (*write)->spec->values.values, note_reference, inference);
     }
 }
 
@@ -265,17 +275,17 @@ void infer_targets(Planner *planner) {
     Inference inference = {.planner = planner};
     bool follows_addresses = false;
     EACH (entry, planner->entries)
-        if (!(*entry)->is_sampler && !(*entry)->resource.layout.is_image &&
-            ((*entry)->uses.count || json_get((*entry)->spec, "type")))
+        if (!(*entry)->is_sampler && !(*entry)->resource->layout.is_image &&
+            ((*entry)->uses.count || (*entry)->spec->type.text))
             *APPEND(planner->arena, inference.typed) = *entry;
-    EACH (draft, planner->drafts) {
-        const Module *module = (*draft)->module;
+    EACH (pending, planner->steps) {
+        const Module *module = (*pending)->module;
         follows_addresses |= module && module->follows_addresses;
         if (!module || !module->push || !module->push->block->has_address)
             continue;
-        const Type *block = draft_block_type(*draft, module->push);
-        const Json *layers[] = {json_get((*draft)->json, "push_constants"),
-                                json_get(planner->job->root, "push_constants")};
+        const Type *block = pending_block_type(*pending, module->push);
+        const Json *layers[] = {(*pending)->spec->dispatch->own.push_constants,
+                                planner->job->shared.push_constants};
         for (size_t layer = 0; layer < COUNT_OF(layers); layer++)
             find_references(json_is(layers[layer], JSON_OBJECT) ? push_view(block, layers[layer])
                                                                 : type_unwrap(block),

@@ -2,7 +2,7 @@
 #include "planner.h"
 
 typedef struct {
-    void (*visit)(void *, const Step *);
+    void (*visit)(void *, const Step *, const Turn *);
     void *context;
     bool only_varying; // a loop with nothing in it that varies is passed over
     uint64_t turns_left;
@@ -18,34 +18,36 @@ static bool any_varies(const Steps *steps) {
     return false;
 }
 
-static void walk_steps(Walk *walk, const Steps *steps) {
+static void walk_steps(Walk *walk, const Steps *steps, const Turn *outer) {
     EACH (item, *steps) {
         const Step *step = *item;
         if (step->kind != STEP_REPEAT) {
-            walk->visit(walk->context, step);
+            walk->visit(walk->context, step, outer);
             continue;
         }
-        uint64_t turns = evaluate_whole(step->turns, "the number of turns", 0, INT64_MAX, step->scope);
+        Scope scope = turn_scope(outer, step->scope);
+        uint64_t turns = expr_whole(step->turns, "the number of turns", 0, INT64_MAX, &scope);
         turns = walk->only_varying && !any_varies(&step->body) ? 0 : turns;
-        for (*step->turn = 0; *step->turn < turns && walk->turns_left; ++*step->turn) {
+        for (Turn turn = {step->loop_index, 0, true, outer}; turn.value < turns && walk->turns_left;
+             turn.value++) {
             walk->turns_left--;
-            walk_steps(walk, &step->body);
+            walk_steps(walk, &step->body, &turn);
         }
     }
 }
 
-void plan_walk(const Plan *plan, void (*visit)(void *, const Step *), void *context) {
-    walk_steps(&(Walk){visit, context, false, UINT64_MAX}, &plan->steps);
+void plan_walk(const Plan *plan, void (*visit)(void *, const Step *, const Turn *), void *context) {
+    walk_steps(&(Walk){visit, context, false, UINT64_MAX}, &plan->steps, NULL);
 }
 
-static void try_step(void *scratch, const Step *step) {
+static void try_step(void *scratch, const Step *step, const Turn *turn) {
     if (!step->varies || step->kind != STEP_DISPATCH)
         return;
-    step_launch(scratch, step);
+    step_launch(scratch, step, turn);
     arena_reset(scratch);
 }
 
 // A value that stops fitting in the thousandth turn is refused before the first has run.
-void check_varying_steps(Planner *planner) {
-    walk_steps(&(Walk){try_step, arena_new(planner->arena), true, TURNS_TRIED}, &planner->plan->steps);
+void check_varying_steps(const Plan *plan) {
+    walk_steps(&(Walk){try_step, arena_new(plan->arena), true, TURNS_TRIED}, &plan->steps, NULL);
 }

@@ -48,11 +48,12 @@ typedef struct {
     Arena *scratch;
     const Resource *resource;
     const Values *values;
+    const Turn *turn;
 } Store;
 
 static void store(void *context, uint8_t *bytes) {
     const Store *what = context;
-    resource_store(what->scratch, what->resource, what->values, bytes);
+    resource_store(what->scratch, what->resource, what->values, what->turn, bytes);
 }
 
 void execution_load(Execution *execution, const Resource *resource) {
@@ -63,7 +64,7 @@ void execution_load(Execution *execution, const Resource *resource) {
         work_write(execution->work, resource, *ready);
     else
         work_write_with(execution->work, execution->scratch, resource, store,
-                        &(Store){execution->scratch, resource, NULL});
+                        &(Store){execution->scratch, resource, NULL, NULL});
     arena_reset(execution->scratch);
 }
 
@@ -76,7 +77,7 @@ void execution_begin(Execution *execution, const Device *device) {
     uint64_t start = clock_ns();
     execution->work = work_begin(execution->device_arena, device, execution->plan);
     start = phase_end("make pipelines and memory", start);
-    plan_rehearse(execution->plan, false);
+    plan_compute_values(execution->plan, false);
     EACH (resource, execution->plan->resources)
         execution_load(execution, *resource);
     phase_end("load the data", start);
@@ -85,30 +86,30 @@ void execution_begin(Execution *execution, const Device *device) {
         work_time_steps(execution->work, trace_step, NULL);
 }
 
-void execution_write(Execution *execution, const Resource *resource, const Values *values) {
+void execution_write(Execution *execution, const Resource *resource, const Values *values, const Turn *turn) {
     const Blob *ready = source_bytes(&values->source, &values->layout);
     if (resource->image.mips <= 1 && (ready || values->bytes))
         work_write(execution->work, resource,
                    ready ? *ready : (Blob){.data = values->bytes, .size = values->layout.bytes});
     else
         work_write_with(execution->work, execution->scratch, resource, store,
-                        &(Store){execution->scratch, resource, values});
+                        &(Store){execution->scratch, resource, values, turn});
 }
 
-static void run_step(void *context, const Step *step) {
+static void run_step(void *context, const Step *step, const Turn *turn) {
     Execution *execution = context;
     switch (step->kind) {
     case STEP_DISPATCH: {
-        Launch launch = step->varies ? step_launch(execution->scratch, step) : step->dispatch.launch;
+        Launch launch = step->varies ? step_launch(execution->scratch, step, turn) : step->dispatch.launch;
         work_dispatch(execution->work, step, &launch);
         break;
     }
     case STEP_COPY: work_copy(execution->work, step); break;
     case STEP_SWAP: work_swap(execution->work, step->source, step->target); break;
-    case STEP_WRITE: execution_write(execution, step->target, &step->values); break;
+    case STEP_WRITE: execution_write(execution, step->target, &step->values, turn); break;
     default:
         if (step->expectation && !execution->skips_expectations)
-            check_expectation(execution, step->expectation);
+            check_expectation(execution, step->expectation, turn);
     }
     arena_reset(execution->scratch);
 }

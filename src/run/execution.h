@@ -36,10 +36,10 @@ bool session_delivers_printf(const Session *session);
 // Gives the planned job its memory and first contents.
 void execution_begin(Execution *execution, const Device *device);
 void execution_load(Execution *execution, const Resource *resource);
-void execution_write(Execution *execution, const Resource *resource, const Values *values);
+void execution_write(Execution *execution, const Resource *resource, const Values *values, const Turn *turn);
 void execution_steps(Execution *execution);
 
-void check_expectation(Execution *execution, Expectation *expectation);
+void check_expectation(Execution *execution, Expectation *expectation, const Turn *turn);
 void check_final_expectations(Execution *execution);
 void keep_snapshot(Execution *execution, Snapshot *snapshot);
 void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);

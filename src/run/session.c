@@ -70,5 +70,5 @@ void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Ar
     PlanRequest wanted = plan_request(session ? session : &(Session){.shaders = shaders}, request);
     if (profile)
         wanted.device = (DeviceSource){describe_profile, (void *)profile};
-    plan_rehearse(plan_job(arena, &wanted), true);
+    plan_compute_values(plan_job(arena, &wanted), true);
 }

@@ -120,7 +120,7 @@ static void shorten(Execution *execution, uint64_t count) {
     wanted.short_record = count;
     execution->plan = plan_job(execution->arena, &wanted);
     work_adopt(execution->work, execution->plan);
-    plan_rehearse(execution->plan, false);
+    plan_compute_values(execution->plan, false);
 }
 
 static void run_record(Stream *stream, Record *record) {
@@ -130,7 +130,7 @@ static void run_record(Stream *stream, Record *record) {
     execution->records++;
     const Resource *streamed = execution->plan->streamed;
     Values values = {.layout = streamed->layout, .bytes = record->input};
-    execution_write(execution, streamed, &values);
+    execution_write(execution, streamed, &values, NULL);
     execution_steps(execution);
     record->plan = execution->plan;
     EACH (resource, execution->plan->resources)

@@ -52,7 +52,8 @@ static const uint8_t *bytes_of_other(Execution *execution, const Expectation *ex
     return is_whole ? bytes + expectation->offset : bytes;
 }
 
-static Comparison comparison_of(Execution *execution, const Expectation *expectation, const uint8_t *result) {
+static Comparison comparison_of(Execution *execution, const Expectation *expectation, const Turn *turn,
+                                const uint8_t *result) {
     Comparison comparison = {.type = expectation->values.layout.type,
                              .got = result + expectation->offset,
                              .rule = &expectation->rule,
@@ -65,7 +66,7 @@ static Comparison comparison_of(Execution *execution, const Expectation *expecta
         comparison.expected_label =
             arena_printf(execution->scratch, "%s has", expectation->equals->layout.name);
     } else if (expectation->has_values) {
-        comparison.expected = values_bytes(execution->scratch, &expectation->values, &comparison.given);
+        comparison.expected = values_bytes(execution->scratch, &expectation->values, turn, &comparison.given);
         comparison.expected_file = source_bytes(&expectation->values.source, &expectation->values.layout);
         expectation_check_count(expectation, comparison.given);
     }
@@ -104,7 +105,7 @@ static bool update_golden(Execution *execution, Expectation *expectation, const 
     return true;
 }
 
-void check_expectation(Execution *execution, Expectation *expectation) {
+void check_expectation(Execution *execution, Expectation *expectation, const Turn *turn) {
     if (map_get(&execution->failed, (const void *)&expectation, sizeof(void *)))
         return;
     execution->outcome->reached_expectation = true;
@@ -113,19 +114,19 @@ void check_expectation(Execution *execution, Expectation *expectation) {
     if (expectation->unusable && !update_golden(execution, expectation, NULL, result))
         fail_again(expectation->unusable);
     Text *report = text_new(execution->scratch);
-    Comparison comparison = comparison_of(execution, expectation, result);
+    Comparison comparison = comparison_of(execution, expectation, turn, result);
     bool holds = compare(execution->scratch, &comparison, report);
     // A new file is checked like any other: bounds still apply, and a picture may not hold every digit.
     if (!holds && may_update && update_golden(execution, expectation, &comparison, result)) {
         report->size = 0;
-        comparison = comparison_of(execution, expectation, result);
+        comparison = comparison_of(execution, expectation, turn, result);
         holds = compare(execution->scratch, &comparison, report);
     }
     *map_slot(execution->arena, holds ? &execution->passed : &execution->failed, (const void *)&expectation,
               sizeof(void *)) = expectation;
     if (holds)
         return;
-    report_mismatch(execution, expectation->span, turn_of(execution->scratch, expectation->values.scope),
+    report_mismatch(execution, expectation->span, turn_text(execution->scratch, &expectation->values, turn),
                     report);
     keep_artifacts(execution, &expectation->resource->layout, result,
                    expectation->partial ? NULL : comparison.expected);
@@ -133,7 +134,7 @@ void check_expectation(Execution *execution, Expectation *expectation) {
 
 void check_final_expectations(Execution *execution) {
     EACH (expectation, execution->plan->final_expectations) {
-        check_expectation(execution, *expectation);
+        check_expectation(execution, *expectation, NULL);
         arena_reset(execution->scratch);
     }
 }

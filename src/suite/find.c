@@ -90,22 +90,21 @@ static void add_test(Finder *finder, Test test) {
 
 typedef struct {
     Finder *finder;
-    const Json *file;
+    const Template *file;
     const char *text;
 } Expansion;
 
 static void expand(void *context) {
     Expansion *expansion = context;
-    expansion->text = interpolate(expansion->finder->scratch, expansion->file, expansion->finder->scope);
+    expansion->text = template_text(expansion->finder->scratch, expansion->file, expansion->finder->scope);
 }
 
 // A path that takes more than parameters to spell out is compared as it is written.
-static void note_file(void *context, const Json *file) {
-    Finder *finder = context;
-    Expansion expansion = {finder, file, json_string(file)};
+static void note_file(Finder *finder, Path file) {
+    Expansion expansion = {finder, file.template, file.template->text};
     Failure ignored;
     attempt(expand, &expansion, &ignored);
-    Location location = source_location(finder->scratch, expansion.text, finder->job->folder, file->span);
+    Location location = source_location(finder->scratch, expansion.text, file.folder, file.template->span);
     const char *identity = path_identity(finder->scratch, location.path);
     map_set(finder->arena,
             map_find(&finder->used_files, identity) ? &finder->suite->shared_files : &finder->used_files,
@@ -116,13 +115,15 @@ static void note_file(void *context, const Json *file) {
 static void note_files(Finder *finder, const Settings *settings) {
     Overrides unpinned = {0};
     EACH (setting, *settings)
-        if (!json_get(finder->job->matrix, setting->name))
+        if (!job_varies(finder->job, setting->name))
             *APPEND(finder->scratch, unpinned.parameters) = *setting;
     for (size_t index = 0; index < job_case_count(finder->job, &unpinned.parameters); index++) {
         Settings axes = job_case(finder->scratch, finder->job, &unpinned.parameters, index);
         Overrides overrides = overrides_for_case(finder->scratch, &unpinned, &axes);
         finder->scope = job_parameters(finder->scratch, finder->job, &overrides.parameters);
-        job_files(finder->job, note_file, finder);
+        EACH (file, finder->job->files)
+            if (file->role != JOB_FILE_SHADER)
+                note_file(finder, file->path);
     }
 }
 

@@ -59,7 +59,7 @@ def test_the_manual_has_every_key_and_function(lab):
     marked = set(" ".join(re.findall(r"^\.(?:It )?(?:Ic|Cm) (.*)", PAGES["vkrun-job.5"], re.MULTILINE)).split())
     keys = {key for owner in (SCHEMA, *SCHEMA["definitions"].values()) for key in owner.get("properties", ())}
     operations = (ROOT / "src/expr/operations.c").read_text()
-    functions = set(re.findall(r'(?:ROW\("|LIBM\(ROW, )(\w+)', operations)) - {"name"}
+    functions = set(re.findall(r'(?:ROW\("|LIBM\(|\{")(\w+)', operations)) - {"name"}
     assert {"rmse", "mip"} < keys and {"ceil_div", "atanh"} < functions
     equal((keys | functions) - marked, set())
 

@@ -210,12 +210,6 @@ def test_stated_limits(lab):
     lab.call("huge.json", status=2, says="256 MiB")
 
 
-@release_only
-def test_a_long_chain_of_names_is_refused_and_does_not_crash(lab):
-    params = {f"p{k}": f"p{k + 1}" for k in range(20000)} | {"p20000": 1}
-    lab.refuses(holding(count="p0") | {"params": params}, "too long a chain")
-
-
 def test_command_line(lab):
     lab.save("job.json", adding_one(params={"size": 1}))
     for arguments, cause in [

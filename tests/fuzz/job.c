@@ -15,12 +15,13 @@ static const DeviceInfo *describe(void *device, bool with_formats) {
     return device;
 }
 
-// A job that could reach a file or the compiler is only parsed: those are not what is under test.
-static bool stays_inside(const Job *job, Arena *arena) {
+// A job that could reach a file or the compiler is only parsed: those are not what is under test. Nor is a
+// reduction, which may rightly take any time.
+static bool stays_inside(const Json *root, Arena *arena) {
     Text *text = text_new(arena);
-    json_write(text, job->root);
-    for (const char *const *key =
-             WORDS("\"shader\"", "\"source\"", "\"file\"", "\"defines\"", "\"include_dirs\"", "\"entry\"");
+    json_write(text, root);
+    for (const char *const *key = WORDS("\"shader\"", "\"source\"", "\"file\"", "\"defines\"",
+                                        "\"include_dirs\"", "\"entry\"", "sum", "product", "imum");
          *key; key++)
         if (strstr(text_string(text), *key))
             return false;
@@ -40,16 +41,18 @@ void fuzz(Arena *arena, Blob input) {
         device_index_names(lasting, &device);
     }
     const Json *root = json_parse(arena, source_text_of(arena, "input", input.data, input.size));
-    if (!stays_inside(job_of(arena, root, ""), arena))
+    if (root->kind != JSON_OBJECT || !stays_inside(root, arena)) {
+        job_of(arena, root, "");
         return;
+    }
     Json source = *json_string_of(arena, shader, NOWHERE);
     source.key = "source";
     const Job *job = job_of(
         arena, json_merge(arena, &(Json){.kind = JSON_OBJECT, .count = 1, .items = &source}, root), "");
-    plan_rehearse(plan_job(arena, &(PlanRequest){.job = job,
-                                                 .overrides = NEW(arena, Overrides),
-                                                 .shaders = shaders,
-                                                 .inputs = NEW(arena, Inputs),
-                                                 .device = {describe, &device}}),
-                  true);
+    plan_compute_values(plan_job(arena, &(PlanRequest){.job = job,
+                                                       .overrides = NEW(arena, Overrides),
+                                                       .shaders = shaders,
+                                                       .inputs = NEW(arena, Inputs),
+                                                       .device = {describe, &device}}),
+                        true);
 }

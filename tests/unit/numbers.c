@@ -113,6 +113,24 @@ static const char *const expressions[][2] = {
     {"uint(-1)", "4294967295"},
     {"1.0 / 0", "inf"},
     {"abs(-inf)", "inf"},
+    {"sum(k, 5, k * k)", "30"},
+    {"sum(k, 4, sum(j, k, j + 1)) + product(k, 20, k + 1)", "2432902008176640010"},
+    {"maximum(k, 7, k * (5 - k)) - minimum(k, 3, 0.5 - k)", "7.5"},
+    {"sum(k, 0, 1 / k) + product(k, 0, 0)", "1"},
+    {"maximum(k, 0, k)", "-inf"},
+    {"findLSB(40) * 100 + findMSB(40) * 10 + findMSB(-1) + findLSB(0)", "348"},
+    {"findMSB(-9)", "3"},
+    {"floatBitsToInt(-2.0)", "-1073741824"},
+    {"floatBitsToUint(1e39) == 0x7F800000", "1"},
+    {"intBitsToFloat(-1073741824) + uintBitsToFloat(0x3F000000)", "-1.5"},
+    {"packHalf2x16(1, -2) == 0xC0003C00", "1"},
+    {"sum(k, -1, k)", NULL},
+    {"sum(k, 1.5, k)", NULL},
+    {"sum(k, 2, sum(k, 2, k))", NULL},
+    {"sum(i, 2, i)", NULL},
+    {"sum(k, 2, k) + k", NULL},
+    {"sum(2, 3)", NULL},
+    {"uintBitsToFloat(1 << 32)", NULL},
     {"1 / 0", NULL},
     {"1 % 0", NULL},
     {"1.5 & 1", NULL},
@@ -140,8 +158,8 @@ TEST(each_lane_of_a_formula_takes_its_own_branch) {
     enum { COUNT = 1000 };
     Number values[COUNT];
     formula_evaluate(
-        formula_parse(arena, json_string_of(arena, "i % 3 && 600 // (i % 3) > 300 ? -i : i * i", NOWHERE),
-                      SCALAR_F64, NULL),
+        formula_bind(arena, json_string_of(arena, "i % 3 && 600 // (i % 3) > 300 ? -i : i * i", NOWHERE),
+                     SCALAR_F64, (IndexRange){5 + COUNT, 1}, NULL),
         5, COUNT, values);
     for (int64_t i = 5; i < 5 + COUNT; i++)
         CHECK(integer_of(values[i - 5]) == (i % 3 == 1 ? -i : i * i));
