@@ -40,6 +40,12 @@ Blob blob_slice(Blob blob, size_t offset, size_t size);
 void blob_release(Blob blob);
 void blob_copy(Blob blob, void *into);
 
+// Changes when a file does. All zero for one that is not there.
+typedef struct {
+    uint64_t device, inode, mode, size, modified_ns, changed_ns;
+} FileStamp;
+FileStamp file_stamp(const char *path);
+
 const char *path_folder(Arena *arena, const char *path);
 const char *path_join(Arena *arena, const char *folder, const char *path);
 // What follows the last dot of the last part, or "".

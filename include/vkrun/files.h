@@ -19,12 +19,6 @@ typedef enum {
     FILE_ROLES
 } FileRole;
 
-// Changes when a file does. All zero for one that is not there.
-typedef struct {
-    uint64_t device, inode, mode, size, modified_ns, changed_ns;
-} FileStamp;
-FileStamp file_stamp(const char *path);
-
 typedef struct {
     FileRole role;
     const char *path;

@@ -13,10 +13,12 @@ typedef struct {
 } Define;
 
 typedef struct {
-    const char *path;   // or else
-    const Json *source; // inline GLSL: a string or a list of lines
-    const char *folder; // where inline source's includes start
-    const char *entry;  // null for main, or the only one
+    const char *path;     // or else
+    const Json *source;   // inline GLSL: a string or a list of lines
+    const char *folder;   // where inline source's includes start, and where `compiler` runs
+    const char *language; // null to go by the file's name
+    Strings compiler;     // a program and its arguments, in place of the built-in compiler
+    const char *entry;    // null for main, or the only one
     LIST(Define) defines;
     Strings include_dirs;
     uint32_t vulkan_minor;
@@ -128,6 +130,8 @@ typedef struct Shaders Shaders;
 Shaders *shaders_new(Arena *arena);
 // Call between jobs: files are read anew after it, and it may end the life of every Module.
 void shaders_trim(Shaders *shaders);
+// Why the built-in compiler cannot serve a shader that requires this GLSL extension; null if it can.
+const char *shaders_lack_extension(Shaders *shaders, Arena *scratch, const char *extension);
 const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest *request);
 // Tells requests apart. `content` stands for the text of the shader.
 Hash shader_request_key(Arena *arena, const ShaderRequest *request, Hash content);

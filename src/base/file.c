@@ -184,6 +184,22 @@ const SourceText *source_text_read(Arena *arena, const char *path, uint64_t limi
     return source_text_of(arena, path_label(path), blob.data, blob.size);
 }
 
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+FileStamp file_stamp(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return (FileStamp){0};
+    return (FileStamp){status.st_dev,
+                       status.st_ino,
+                       status.st_mode,
+                       (uint64_t)status.st_size,
+                       nanoseconds(status.st_mtim),
+                       nanoseconds(status.st_ctim)};
+}
+
 Blob blob_slice(Blob blob, size_t offset, size_t size) {
     return (Blob){blob.data + offset, size, blob.fd, blob.fd_offset + offset};
 }

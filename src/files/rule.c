@@ -17,22 +17,6 @@ struct Files {
 
 static _Thread_local const Files *observed;
 
-static uint64_t nanoseconds(struct timespec time) {
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-}
-
-FileStamp file_stamp(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return (FileStamp){0};
-    return (FileStamp){status.st_dev,
-                       status.st_ino,
-                       status.st_mode,
-                       (uint64_t)status.st_size,
-                       nanoseconds(status.st_mtim),
-                       nanoseconds(status.st_ctim)};
-}
-
 static void stop_observing(void *files) {
     if (observed == files)
         file_observe(NULL, NULL);

@@ -138,6 +138,7 @@ static void add_optimized(Compilation *compilation) {
 void translate_glsl(Translation *translation) {
     const ShaderRequest *request = translation->request;
     const SourceText *source = translation->source;
+    translation->glslang_source = without_godot_sections(translation->arena, source);
     if (!memmem(source->text, source->size, "version", strlen("version")))
         refuse(request->path ? (Span){source, 0} : request->span,
                "the shader must start with a line such as #version 450");
@@ -176,6 +177,10 @@ static void separate_registers(shaderc_compile_options_t options) {
 void translate_hlsl(Translation *translation) {
     Arena *arena = translation->arena;
     Compiled *compiled = &translation->compiled;
+    translation->glslang_source = translation->source;
+    translation->advice =
+        arena_printf(arena, "this is glslang's HLSL, which is older than DXC's; for that one, add %s",
+                     compiler_advice(arena, translation->request, "hlsl"));
     // From HLSL, glslang 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
     Compilation *compilation = begin_compilation(translation, 1);
     shaderc_compile_options_set_source_language(compilation->options, shaderc_source_language_hlsl);

@@ -29,7 +29,11 @@ static const char *try_code(Translation *translation, Blob code) {
 }
 
 static _Noreturn void refuse_invalid(const ShaderRequest *request, const char *objection) {
-    refuse(request->span, "%s is not valid SPIR-V for Vulkan: %s", request_name(request), objection);
+    bool may_be_newer =
+        strstr(objection, "Invalid capability operand") || strstr(objection, "Invalid opcode");
+    refuse(request->span, "%s is not valid SPIR-V for Vulkan: %s%s%s", request_name(request), objection,
+           may_be_newer ? "\n  it may be newer than the built-in validator" : "",
+           may_be_newer ? toolchain_advice : "");
 }
 
 void validate_translation(Translation *translation) {

@@ -72,7 +72,7 @@ static bool meet(Includes *includes, const Prepared *prepared) {
 }
 
 const SourceText *includes_begin(Includes *includes) {
-    Prepared main = prepare(includes, includes->translation->source);
+    Prepared main = prepare(includes, includes->translation->glslang_source);
     includes->count = includes->bytes = 0;
     includes->seen = (Map){0};
     meet(includes, &main);

@@ -51,9 +51,12 @@ typedef struct {
     Arena *arena;
     const ShaderRequest *request;
     const SourceText *source;
+    const SourceText *glslang_source; // what the compiler gets of it; errors point into `source`
     Compiler *compiler;
     ShaderFiles *files;
     Compiled compiled;
+    bool has_unknown_dependencies; // so the result serves this job only
+    const char *advice;            // ends the message if the source does not compile; may be null
 } Translation;
 
 typedef struct {
@@ -68,6 +71,18 @@ void translate_glsl(Translation *translation);
 void translate_hlsl(Translation *translation);
 void translate_assembly(Translation *translation);
 void translate_binary(Translation *translation);
+void translate_with_program(Translation *translation);
+// Changes when the request's program does, or the folder that it runs in.
+Hash program_identity(Arena *arena, const ShaderRequest *request);
+// Adds what a make rule depends on. Its paths start in `folder`.
+void depfile_read(Arena *arena, const char *text, const char *folder, Strings *paths);
+// The source as glslang takes it, with every character at its old place.
+const SourceText *without_godot_sections(Arena *arena, const SourceText *source);
+
+// A "compiler" that suits the request's file, as a job has it.
+const char *compiler_advice(Arena *arena, const ShaderRequest *request, const char *language);
+// What to do about something that is newer than the built-in tools; "" if they are the newest on offer.
+extern const char toolchain_advice[];
 
 // Refuses invalid code, and notes whether it needs the scalar block layout.
 void validate_translation(Translation *translation);

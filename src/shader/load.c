@@ -7,22 +7,30 @@
 
 enum { MOST_KEPT = 512 };
 
+static void refuse_without_program(Translation *translation) {
+    const ShaderRequest *request = translation->request;
+    refuse(request->span, "%s needs a compiler of its own; add to the job %s", request->path,
+           compiler_advice(translation->arena, request, path_extension(request->path)));
+}
+
+static const Language by_program = {"compiler", NULL, false, translate_with_program};
 static const Language languages[] = {
-    {"hlsl", "hlsl", true, translate_hlsl},
-    {"spvasm", "spvasm", true, translate_assembly},
-    {"spv", "spv", false, translate_binary},
-    {"glsl", NULL, true, translate_glsl},
+    {"slang", "slang", true, refuse_without_program}, {"wgsl", "wgsl", true, refuse_without_program},
+    {"hlsl", "hlsl", true, translate_hlsl},           {"spvasm", "spvasm", true, translate_assembly},
+    {"spv", "spv", false, translate_binary},          {"glsl", NULL, true, translate_glsl},
 };
 
 typedef struct {
     const Module *module;
     Compiled compiled; // for its dependencies
+    uint64_t only_job; // if not 0, the one job that it may serve
 } Loaded;
 
 struct Shaders {
     Arena *kept;
     Map loaded;
     size_t count;
+    uint64_t job; // counts from 1
     Compiler *compiler;
     ShaderFiles files;
     Hash toolchain;
@@ -30,6 +38,7 @@ struct Shaders {
 
 Shaders *shaders_new(Arena *arena) {
     Shaders *shaders = NEW(arena, Shaders);
+    shaders->job = 1;
     shaders->kept = arena_new(arena);
     shaders->files.arena = arena_new(arena);
     shaders->compiler = compiler_new(arena);
@@ -38,6 +47,7 @@ Shaders *shaders_new(Arena *arena) {
 }
 
 void shaders_trim(Shaders *shaders) {
+    shaders->job++;
     arena_reset(shaders->files.arena);
     shaders->files.by_path = (Map){0};
     if (shaders->count < MOST_KEPT)
@@ -48,7 +58,10 @@ void shaders_trim(Shaders *shaders) {
 }
 
 static const Language *language_of(const ShaderRequest *request) {
+    if (request->compiler.count)
+        return &by_program;
     const char *extension = request->path ? path_extension(request->path) : "";
+    extension = request->language ? request->language : extension;
     const Language *language = languages;
     while (language->extension && !same_string(language->extension, extension))
         language++;
@@ -77,12 +90,15 @@ static const SourceText *join_lines(Arena *arena, const ShaderRequest *request) 
 Hash shader_request_key(Arena *arena, const ShaderRequest *request, Hash content) {
     Text *key = text_new(arena);
     uint32_t options[] = {request->vulkan_minor, request->optimize, request->debug_info,
-                          (uint32_t)request->defines.count};
+                          (uint32_t)request->defines.count, (uint32_t)request->compiler.count};
     pack_bytes(key, &content, sizeof content);
     pack_bytes(key, options, sizeof options);
     pack_string(key, request->path);
-    pack_string(key, request->path ? NULL : request->folder);
+    pack_string(key, request->path && !request->compiler.count ? NULL : request->folder);
     pack_string(key, request->entry);
+    pack_string(key, request->language);
+    EACH (argument, request->compiler)
+        pack_string(key, *argument);
     EACH (define, request->defines) {
         pack_string(key, define->name);
         pack_string(key, define->value);
@@ -145,12 +161,15 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
     const Language *language = language_of(request);
     const SourceText *source = request->path ? read_file(shaders, scratch, request, language->is_text)
                                              : join_lines(scratch, request);
-    Hash content[] = {shaders->toolchain, hash_bytes(source->text, source->size)};
+    Hash content[] = {shaders->toolchain, hash_bytes(source->text, source->size),
+                      request->compiler.count ? program_identity(scratch, request) : (Hash){0}};
     Hash key = shader_request_key(scratch, request, hash_bytes(content, sizeof content));
     Loaded *loaded = map_get(&shaders->loaded, &key, sizeof key);
-    if (loaded && is_current(shaders, &loaded->compiled))
+    if (loaded && (!loaded->only_job || loaded->only_job == shaders->job) &&
+        is_current(shaders, &loaded->compiled))
         return loaded->module;
     Compiled compiled = {0};
+    bool is_lasting = true;
     if (!restore(scratch, key, &compiled) || !is_current(shaders, &compiled)) {
         uint64_t start = clock_ns();
         Translation translation = {.arena = scratch,
@@ -160,15 +179,45 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
                                    .files = &shaders->files};
         language->translate(&translation);
         compiled = translation.compiled;
-        save(scratch, key, &compiled);
+        is_lasting = !translation.has_unknown_dependencies;
+        if (is_lasting)
+            save(scratch, key, &compiled);
         phase_end(arena_printf(scratch, "compile %s", request_name(request)), start);
     }
     shaders->count++;
     loaded = NEW(shaders->kept, Loaded);
+    loaded->only_job = is_lasting ? 0 : shaders->job;
     loaded->module = reflect(shaders->kept, request, &compiled);
     EACH (dependency, compiled.dependencies)
         *APPEND(shaders->kept, loaded->compiled.dependencies) = (Dependency){
             arena_strdup(shaders->kept, dependency->path), dependency->exists, dependency->content};
     *map_slot(shaders->kept, &shaders->loaded, &key, sizeof key) = loaded;
     return loaded->module;
+}
+
+typedef struct {
+    Shaders *shaders;
+    Arena *scratch;
+    const char *extension;
+} Probe;
+
+static void compile_probe(void *context) {
+    const Probe *probe = context;
+    const char *text = arena_printf(probe->scratch, "#version 460\n#extension %s : require\nvoid main() {}",
+                                    probe->extension);
+    Text *json = text_new(probe->scratch);
+    text_json(json, text);
+    shader_load(
+        probe->shaders, probe->scratch,
+        &(ShaderRequest){.source = json_parse(probe->scratch, source_text_of(probe->scratch, "",
+                                                                             text_string(json), json->size)),
+                         .folder = "",
+                         .vulkan_minor = DEFAULT_VULKAN_MINOR});
+}
+
+const char *shaders_lack_extension(Shaders *shaders, Arena *scratch, const char *extension) {
+    Failure failure;
+    if (attempt(compile_probe, &(Probe){shaders, scratch, extension}, &failure))
+        return NULL;
+    return arena_printf(scratch, "the built-in compiler lacks %s%s", extension, toolchain_advice);
 }

@@ -105,5 +105,14 @@ void refuse_compilation(const Translation *translation, const char *messages) {
     }
     if (!shown)
         refuse(request->span, "%s does not compile: %s", request_name(request), messages);
+    // An extension that is only enabled draws a warning, and the errors come where it is used.
+    static const char unsupported[] = "extension not supported: ";
+    const char *extension = strstr(messages, unsupported);
+    if (extension)
+        failure_note(&all, "  the built-in compiler lacks %.*s%s",
+                     (int)identifier_length(extension + strlen(unsupported)), extension + strlen(unsupported),
+                     toolchain_advice);
+    if (translation->advice)
+        failure_note(&all, "  %s", translation->advice);
     fail_again(&all);
 }
