@@ -9,10 +9,14 @@ typedef struct {
     uint64_t ulp, allow;
     bool has_tolerance; // any of atol, rtol and ulp was given
     bool bits;
-    bool has_min, has_max, has_rmse, has_psnr;
+    bool has_min, has_max, has_rmse, has_nmse, has_psnr;
     Number min, max;
-    double rmse, psnr;
+    double rmse, nmse, psnr;
 } Rule;
+
+static inline bool rule_bounds_the_whole(const Rule *rule) {
+    return rule->has_rmse || rule->has_nmse || rule->has_psnr;
+}
 
 typedef struct {
     const Type *type;
@@ -26,5 +30,7 @@ typedef struct {
     const char *got_label, *expected_label;
 } Comparison;
 
+// Appends the name of a scalar by its shape, as in c[36, 0] or bodies[3].pos.x.
+void add_scalar_name(Text *text, const Layout *layout, uint64_t index);
 // True if the rule holds. Otherwise appends a headline and lines of detail to `report`.
 bool compare(Arena *scratch, const Comparison *comparison, Text *report);

@@ -29,6 +29,7 @@ typedef struct {
     const char *member;
     const Expr *index;
     Span span;
+    bool follows_comma;
 } Selector;
 
 typedef struct {
@@ -41,6 +42,9 @@ typedef struct {
 const Expr *expr_parse_path(Arena *arena, const Json *json);
 // Null unless the whole expression is one name or path.
 const Reference *expr_as_reference(const Expr *expr);
+// The type that a path walks. Its first indices follow the shape if commas part them, or if nothing else
+// could take them; else the first one counts elements.
+const Type *path_type(Arena *arena, const Layout *layout, const Reference *path);
 // The position of the struct's member, or the vector's component, that a selector names; refuses any other.
 uint64_t selector_child(Arena *arena, const Selector *selector, const Type *type);
 
@@ -108,6 +112,7 @@ typedef struct {
 typedef struct {
     const char *name;
     uint64_t stride, length;
+    uint64_t offset; // the scalars that come before the one where `i` is 0
 } NamedAxis;
 
 typedef struct {

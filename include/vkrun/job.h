@@ -73,7 +73,7 @@ typedef struct {
     JobSource source;
     Name equals;
     const Expr *at, *count;
-    const Expr *atol, *rtol, *ulp, *min, *max, *rmse, *psnr, *allow;
+    const Expr *atol, *rtol, *ulp, *min, *max, *rmse, *nmse, *psnr, *allow;
     bool bits;
 } JobExpectation;
 
@@ -98,6 +98,7 @@ typedef struct {
     const TexelFormat *format;
     Path output;
     const JobExpectation *expectation;
+    LIST(Name) axes;
 
     const Expr *count, *bytes; // these four are a buffer's
     ExprList shape;

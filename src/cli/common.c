@@ -30,10 +30,13 @@ static StreamMode stream_mode(const Invocation *invocation) {
 
 // As with glslc, a macro that is given no value has an empty one.
 Overrides overrides_of(const Invocation *invocation) {
+    Settings defines = settings_of(invocation, OPTION_DEFINE, "");
+    EACH (define, defines)
+        check_define_name(define->name, NOWHERE);
     return (Overrides){.parameters = settings_of(invocation, OPTION_SET, NULL),
                        .inputs = settings_of(invocation, OPTION_INPUT, NULL),
                        .outputs = settings_of(invocation, OPTION_OUTPUT, "-"),
-                       .defines = settings_of(invocation, OPTION_DEFINE, ""),
+                       .defines = defines,
                        .include_dirs = invocation->values[OPTION_INCLUDE],
                        .stream = stream_mode(invocation),
                        .no_expect = given(invocation, OPTION_NO_EXPECT),

@@ -17,6 +17,7 @@ typedef struct {
     bool has_bounds, bounds_the_whole, judges_each;
     bool has_only_floats; // of 32 bits
     Screen screen;
+    uint8_t *wrong; // marks the scalars that fail; may be null
 } Judge;
 
 static uint64_t ulps_between(Leaf leaf, Number a, Number b) {
@@ -100,6 +101,8 @@ static void judge_scalar(const Judge *judge, Findings *findings, Example *scalar
     }
     scalar->out_of_bounds = judge->has_bounds && !within_bounds(comparison, scalar->index, scalar->got);
     findings->out_of_bounds += scalar->out_of_bounds;
+    if (judge->wrong)
+        judge->wrong[scalar->index] = !matched || scalar->out_of_bounds;
     if ((!matched || scalar->out_of_bounds) && findings->failed++ < EXAMPLES)
         findings->first[findings->failed - 1] = *scalar;
 }
@@ -212,11 +215,25 @@ static bool plainly_passes(const Judge *judge, uint64_t first, uint64_t count, d
     return true;
 }
 
+static double sum_of_squares(const Comparison *comparison, uint64_t first, uint64_t count) {
+    Number values[VALUE_BLOCK];
+    double sum = 0;
+    values_get(comparison->type, comparison->expected, first, count, values);
+    for (uint64_t index = 0; index < count; index++) {
+        double value = real_of(values[index]);
+        if (isfinite(value) && (!comparison->given || comparison->given[first + index]))
+            sum += value * value;
+    }
+    return sum;
+}
+
 static void judge_piece(void *context, uint64_t first, uint64_t count) {
     const Judge *judge = context;
     Findings findings = {0};
     for (uint64_t done = 0; done < count; done += VALUE_BLOCK) {
         uint64_t block = MIN(VALUE_BLOCK, count - done);
+        if (judge->comparison->rule->has_nmse)
+            findings.squared_expected += sum_of_squares(judge->comparison, first + done, block);
         if (plainly_passes(judge, first + done, block, &findings.squared_error))
             findings.compared += block;
         else
@@ -243,6 +260,7 @@ static void add_findings(Findings *total, const Findings *piece) {
     total->relative = fmax(total->relative, piece->relative);
     total->scale = fmax(total->scale, piece->scale);
     total->ulp = MAX(total->ulp, piece->ulp);
+    total->squared_expected += piece->squared_expected;
     total->squared_error += piece->squared_error;
 }
 
@@ -261,8 +279,10 @@ static Overall judge_whole(const Comparison *comparison, const Findings *finding
     double peak = scalar_is_float(leaf.scalar) ? 1 : (double)leaf_highest(leaf);
     Overall overall = {.rmse = sqrt(findings->squared_error / (double)MAX(findings->compared, 1))};
     overall.psnr = 20 * log10(peak / overall.rmse);
-    overall.holds =
-        (!rule->has_rmse || overall.rmse <= rule->rmse) && (!rule->has_psnr || overall.psnr >= rule->psnr);
+    overall.nmse = findings->squared_error == 0 ? 0 : findings->squared_error / findings->squared_expected;
+    overall.holds = (!rule->has_nmse || overall.nmse <= rule->nmse) &&
+                    (!rule->has_rmse || overall.rmse <= rule->rmse) &&
+                    (!rule->has_psnr || overall.psnr >= rule->psnr);
     return overall;
 }
 
@@ -276,10 +296,11 @@ bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
     Judge judge = {comparison,
                    NEW_ARRAY(scratch, Findings, pieces),
                    rule->has_min || rule->has_max,
-                   rule->has_rmse || rule->has_psnr,
+                   rule_bounds_the_whole(rule),
                    true,
                    type_has_only(comparison->type, is_plain_float),
-                   screen_of(rule)};
+                   screen_of(rule),
+                   NULL};
     judge.judges_each = !judge.bounds_the_whole || rule->has_tolerance;
     judge.screen.atol = judge.judges_each ? judge.screen.atol : FLT_MAX;
     Findings findings = judge_all(&judge);
@@ -287,8 +308,12 @@ bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
     if (findings.failed <= rule->allow && overall.holds)
         return true;
     // The screen does not look for the worst value, which the report on a bound of the whole names.
-    judge.has_only_floats = false;
-    findings = judge.judges_each ? findings : judge_all(&judge);
+    judge.has_only_floats &= judge.judges_each;
+    const Shape *shape = &comparison->layout->shape;
+    if (shape->rank > 1 && findings.failed > 1)
+        judge.wrong = arena_alloc(scratch, comparison->type->scalars);
+    findings = judge.judges_each && !judge.wrong ? findings : judge_all(&judge);
+    findings.wrong = judge.wrong;
     describe_findings(scratch, comparison, &findings, &overall, report);
     return false;
 }

@@ -25,12 +25,12 @@ static void add_value(const Comparison *comparison, Leaf leaf, Number value, Tex
         text_printf(report, " (0x%0*" PRIx64 ")", 2 * leaf.size, stored);
 }
 
-static void add_example(Arena *scratch, const Comparison *comparison, const char *lead,
-                        const Example *example, Text *report) {
+static void add_example(const Comparison *comparison, const char *lead, const Example *example,
+                        Text *report) {
     const Rule *rule = comparison->rule;
     Leaf leaf = type_place(comparison->type, example->index).leaf;
-    text_printf(report, "  %s%s", lead, comparison->layout->name);
-    type_path(report, layout_shown_type(scratch, comparison->layout), comparison->first + example->index);
+    text_printf(report, "  %s", lead);
+    add_scalar_name(report, comparison->layout, comparison->first + example->index);
     text_printf(report, ": %s ", comparison->got_label);
     add_value(comparison, leaf, example->got, report);
     if (example->out_of_bounds) {
@@ -96,6 +96,9 @@ static void add_headline(const Comparison *comparison, const Findings *findings,
     } else if (rule->has_rmse && overall->rmse > rule->rmse) {
         text_printf(report, "\"%s\" is off by an rmse of %s, above the bound of %g", name,
                     suggested(overall->rmse, true).text, rule->rmse);
+    } else if (rule->has_nmse && !(overall->nmse <= rule->nmse)) {
+        text_printf(report, "\"%s\" is off by an nmse of %s, above the bound of %g", name,
+                    isfinite(overall->nmse) ? suggested(overall->nmse, true).text : "inf", rule->nmse);
     } else {
         text_printf(report, "\"%s\" has a psnr of %.2f dB, below the bound of %g", name,
                     floor(overall->psnr * 100) / 100, rule->psnr);
@@ -108,11 +111,13 @@ void describe_findings(Arena *scratch, const Comparison *comparison, const Findi
     add_headline(comparison, findings, overall, report);
     uint64_t shown = MIN(findings->failed, EXAMPLES);
     for (uint64_t index = 0; index < shown; index++)
-        add_example(scratch, comparison, "", &findings->first[index], report);
+        add_example(comparison, "", &findings->first[index], report);
     if (findings->failed > shown)
         text_printf(report, "  and %" PRIu64 " more\n", findings->failed - shown);
     if (findings->failed != 1 && findings->worst.distance > 0)
-        add_example(scratch, comparison, "worst: ", &findings->worst, report);
+        add_example(comparison, "worst: ", &findings->worst, report);
+    if (findings->wrong)
+        describe_lines(scratch, comparison, findings->wrong, report);
     if (findings->failed > comparison->rule->allow)
         add_advice(comparison, findings, report);
 }

@@ -100,6 +100,43 @@ bool feature_serves_shaders(const char *feature) {
     return false;
 }
 
+// These extensions went into the core as options. A device that does not list one has it only with the
+// feature, or with either of two; without a feature, only if it lists it.
+static const struct {
+    const char *extension, *features[2];
+} optional_in_core[] = {
+    {"VK_KHR_16bit_storage", {"storageBuffer16BitAccess"}},
+    {"VK_KHR_sampler_ycbcr_conversion", {"samplerYcbcrConversion"}},
+    {"VK_KHR_shader_draw_parameters", {"shaderDrawParameters"}},
+    {"VK_KHR_variable_pointers", {"variablePointersStorageBuffer"}},
+    {"VK_KHR_8bit_storage", {"storageBuffer8BitAccess"}},
+    {"VK_KHR_buffer_device_address", {"bufferDeviceAddress"}},
+    {"VK_KHR_draw_indirect_count", {"drawIndirectCount"}},
+    {"VK_KHR_sampler_mirror_clamp_to_edge", {"samplerMirrorClampToEdge"}},
+    {"VK_KHR_shader_atomic_int64", {"shaderBufferInt64Atomics"}},
+    {"VK_KHR_shader_float16_int8", {"shaderFloat16", "shaderInt8"}},
+    {"VK_KHR_vulkan_memory_model", {"vulkanMemoryModel"}},
+    {"VK_EXT_descriptor_indexing", {"descriptorIndexing"}},
+    {"VK_EXT_sampler_filter_minmax", {"samplerFilterMinmax"}},
+    {"VK_EXT_scalar_block_layout", {"scalarBlockLayout"}},
+    {"VK_EXT_shader_viewport_index_layer", {"shaderOutputViewportIndex"}},
+    {"VK_EXT_texture_compression_astc_hdr", {"textureCompressionASTC_HDR"}},
+    {"VK_EXT_4444_formats", {NULL}},
+    {"VK_EXT_ycbcr_2plane_444_formats", {NULL}},
+    {"VK_EXT_host_image_copy", {"hostImageCopy"}},
+    {"VK_EXT_pipeline_protected_access", {"pipelineProtectedAccess"}},
+};
+
+static bool has_in_core(const DeviceInfo *device, const Extension *extension) {
+    if (!extension->promoted_minor || extension->promoted_minor > device->minor)
+        return false;
+    for (size_t index = 0; index < COUNT_OF(optional_in_core); index++)
+        if (same_string(optional_in_core[index].extension, extension->name))
+            return device_has(device, optional_in_core[index].features[0]) ||
+                   device_has(device, optional_in_core[index].features[1]);
+    return true;
+}
+
 typedef struct {
     const DeviceInfo *device;
     Text *seen; // the values that a condition looked at
@@ -123,9 +160,8 @@ static bool look_up_property(const void *context, const Query *query, Answer *an
         refuse(query->span, "%s has %zu value%s", query->name, property->count,
                property->count > 1 ? "s; choose one, as in [0]" : "");
     *condition->is_about_device = true;
-    bool is_core =
-        extension && extension->promoted_minor && extension->promoted_minor <= condition->device->minor;
-    answer->value = property ? property->values[query->axis] : number_integer(is_core);
+    answer->value = property ? property->values[query->axis]
+                             : number_integer(extension && has_in_core(condition->device, extension));
     if (property && !property->is_boolean)
         text_printf(condition->seen, "%s%s is %s", condition->seen->size ? ", " : ": there, ", query->name,
                     number_text(answer->value, SCALAR_F32).text);

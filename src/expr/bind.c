@@ -158,14 +158,15 @@ Answer ask_or_refuse(const Binder *binder, Query query) {
 
 static Term bind_axis(Binder *binder, const NamedAxis *axis, Span span) {
     Formula *formula = binder->formula;
-    if (axis->stride % binder->range.scalars)
+    if (axis->stride % binder->range.scalars || axis->offset % binder->range.scalars)
         refuse(span,
                "\"%s\" counts within an element, so it has no meaning where \"fill\" goes member by member",
                axis->name);
     size_t position = 0;
     while (position < formula->axis_count && formula->axes[position].name != axis->name)
         position++;
-    formula->axes[position] = (NamedAxis){axis->name, axis->stride / binder->range.scalars, axis->length};
+    formula->axes[position] = (NamedAxis){axis->name, axis->stride / binder->range.scalars, axis->length,
+                                          axis->offset / binder->range.scalars};
     formula->axis_count = MAX(formula->axis_count, position + 1);
     binder->lengths[FIRST_AXIS + position] = axis->length;
     return variable_term(binder, FIRST_AXIS + (int)position);

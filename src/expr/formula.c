@@ -114,6 +114,7 @@ uint64_t formula_cost(const Formula *formula) {
 
 // Gives whether the axis has more than one value in these lanes.
 static bool fill_axis(const NamedAxis *axis, uint64_t first, size_t count, double *values) {
+    first += axis->offset;
     uint64_t within = first % axis->stride;
     uint64_t index = first / axis->stride % axis->length;
     values[0] = (double)(int64_t)index;
@@ -133,7 +134,7 @@ static bool fill_axis(const NamedAxis *axis, uint64_t first, size_t count, doubl
 static size_t lanes_from(const Formula *formula, uint64_t first, size_t count) {
     for (const NamedAxis *axis = formula->axes; axis < formula->axes + formula->axis_count; axis++)
         if (axis->stride >= SHORTEST_ROW)
-            count = MIN(count, axis->stride - first % axis->stride);
+            count = MIN(count, axis->stride - (first + axis->offset) % axis->stride);
     return MIN(count, FORMULA_LANES);
 }
 

@@ -29,12 +29,12 @@ static void add_subscript(Binder *binder, Term *term, Load *load, const Selector
     *APPEND(binder->arena, load->subscripts) = subscript;
 }
 
-// One index before a member counts elements, as in a flat list; several follow the shape.
-static const Type *type_to_walk(Arena *arena, const Layout *layout, const Reference *reference) {
-    const Selector *selectors = reference->selectors.items;
-    bool has_several = reference->selectors.count > 1 && selectors[0].index && selectors[1].index;
-    return has_several && layout->shape.rank > 1 ? type_shaped(arena, layout->type, &layout->shape)
-                                                 : layout->type;
+const Type *path_type(Arena *arena, const Layout *layout, const Reference *path) {
+    const Selector *selectors = path->selectors.items;
+    bool follows_shape =
+        layout->shape.rank > 1 && path->selectors.count > 1 && selectors[0].index && selectors[1].index &&
+        (selectors[1].follows_comma || layout->is_image || layout->type->element->role == ROLE_SCALAR);
+    return follows_shape ? type_shaped(arena, layout->type, &layout->shape) : layout->type;
 }
 
 static const Type *walk_selectors(Binder *binder, Term *term, Load *load, const Type *type) {
@@ -96,7 +96,7 @@ Term bind_load(Binder *binder, const Reference *reference) {
         // The channels of such a texel lie at no stride.
         load->counts_scalars = type_element(type)->role == ROLE_VECTOR && type_element(type)->members;
         load->leaf =
-            walk_selectors(binder, &term, load, type_to_walk(binder->arena, answer.layout, reference))->leaf;
+            walk_selectors(binder, &term, load, path_type(binder->arena, answer.layout, reference))->leaf;
     }
     set_domain(&term, load);
     term.load = load;

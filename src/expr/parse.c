@@ -166,15 +166,18 @@ static const Node *parse_selectors(Parser *parser, const char *name, Span span) 
     for (;;) {
         if (accept(parser, '.')) {
             Span at = here(parser);
-            *APPEND(parser->arena, reference->selectors) = (Selector){parse_name(parser), NULL, at};
+            *APPEND(parser->arena, reference->selectors) = (Selector){parse_name(parser), NULL, at, false};
             continue;
         }
         if (!accept(parser, '['))
             return add_node(parser, node);
+        bool follows_comma = false;
         do {
             const Expr *index = parse_inner(parser);
             node.depth = MAX(node.depth, index->root->depth + 1);
-            *APPEND(parser->arena, reference->selectors) = (Selector){NULL, index, index->span};
+            *APPEND(parser->arena, reference->selectors) =
+                (Selector){NULL, index, index->span, follows_comma};
+            follows_comma = true;
         } while (accept(parser, ','));
         require(parser, ']');
     }

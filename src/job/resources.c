@@ -2,10 +2,11 @@
 #include "reader.h"
 
 const char *const resource_groups[] = {"buffers", "images", "samplers", NULL};
-const char *const expectation_keys[] = {"data", "file", "fill", "equals", "at",   "count", "atol",  "rtol",
-                                        "ulp",  "bits", "min",  "max",    "rmse", "psnr",  "allow", NULL};
+const char *const expectation_keys[] = {"data", "file", "fill", "equals", "at",  "count",
+                                        "atol", "rtol", "ulp",  "bits",   "min", "max",
+                                        "rmse", "nmse", "psnr", "allow",  NULL};
 static const char *const slot_keys[] = {"binding", "set", NULL};
-static const char *const content_keys[] = {"uninitialized", "format", "output", "expect", NULL};
+static const char *const content_keys[] = {"uninitialized", "format", "axes", "output", "expect", NULL};
 static const char *const buffer_keys[] = {"count", "bytes", "shape", "type", NULL};
 static const char *const image_keys[] = {"size", "layers", "mips", "sampler", NULL};
 static const char *const sampler_keys[] = {"filter",       "mipmap",  "address", "border",
@@ -37,13 +38,29 @@ const JobExpectation *read_expectation(Reader *reader, const Json *json) {
                          .min = read_key(reader, json, "min"),
                          .max = read_key(reader, json, "max"),
                          .rmse = read_key(reader, json, "rmse"),
+                         .nmse = read_key(reader, json, "nmse"),
                          .psnr = read_key(reader, json, "psnr"),
                          .allow = read_key(reader, json, "allow"),
                          .bits = json_bool(json_get(json, "bits"))};
-    for (const char *const *key = WORDS("atol", "rtol", "ulp", "rmse", "psnr"); *key; key++)
+    for (const char *const *key = WORDS("atol", "rtol", "ulp", "rmse", "nmse", "psnr"); *key; key++)
         if (expectation->bits && json_get(json, *key))
             refuse(json_get(json, "bits")->key_span, "\"bits\" compares exactly, so it takes no tolerance");
     return expectation;
+}
+
+static void read_axes(Reader *reader, const Json *axes, JobResource *resource) {
+    if (json_loose_count(axes) > EXPR_MAX_AXES)
+        refuse(axes->span, "there are more than the limit of %d axes", EXPR_MAX_AXES);
+    for (size_t index = 0; index < json_loose_count(axes); index++) {
+        Name axis = read_name(json_loose_at(axes, index));
+        bool is_taken = same_string(axis.text, "i");
+        EACH (earlier, resource->axes)
+            is_taken |= same_string(earlier->text, axis.text);
+        if (is_taken || !is_identifier(axis.text))
+            refuse(axis.span, "\"%s\" cannot name an axis: %s", axis.text,
+                   is_taken ? "the name already has a meaning" : "it is not an identifier");
+        *APPEND(reader->arena, resource->axes) = axis;
+    }
 }
 
 static void read_contents(Reader *reader, const Json *json, JobResource *resource) {
@@ -52,6 +69,7 @@ static void read_contents(Reader *reader, const Json *json, JobResource *resourc
     if (resource->uninitialized)
         check_at_most_one(json, WORDS("data", "file", "fill", "random", "uninitialized"));
     resource->format = json_get(json, "format") ? texel_format_named(json_get(json, "format")) : NULL;
+    read_axes(reader, json_get(json, "axes"), resource);
     resource->output = read_path(reader, json_get(json, "output"));
     const Json *expectation = json_get(json, "expect");
     if (json_is(expectation, JSON_OBJECT))

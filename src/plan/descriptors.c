@@ -25,6 +25,35 @@ static void check_alignment(PendingStep *pending, const Choice *choice, uint64_t
                       offset, limit, alignment, device->name);
 }
 
+// Two elements are enough to tell a stride.
+static const Type *sample_of(Arena *arena, const Type *type) {
+    return type_tail(type) ? type_with_count(arena, type, 2) : type;
+}
+
+// A block may view a buffer as other values. But one that has the same values in other places reads the wrong
+// ones.
+static void check_same_places(PendingStep *pending, const Choice *choice, const Binding *binding) {
+    Planner *planner = pending->planner;
+    Arena *arena = planner->arena;
+    const Entry *entry = choice->entry;
+    const Type *own = entry->resource->layout.type;
+    const Type *block = type_unwrap(pending_block_type(pending, binding));
+    const void *pair[] = {entry, block};
+    if (entry->spec->type.text || entry->resource->is_placeholder || choice->bound->offset ||
+        map_get(&planner->agreeing_blocks, (const void *)pair, sizeof pair))
+        return;
+    *map_slot(arena, &planner->agreeing_blocks, (const void *)pair, sizeof pair) = planner;
+    const Type *a = sample_of(arena, own);
+    const Type *b = sample_of(arena, block);
+    if (a->scalars == b->scalars && !type_same_layout(a, b) &&
+        type_same_layout(type_packed(arena, a), type_packed(arena, b)))
+        refuse(choice->span,
+               "\"%s\" is %s, but \"%s\" in %s has those values at other offsets or with another stride; "
+               "declare both with one "
+               "layout, such as std430, or give \"%s\" a \"type\" to share the bytes all the same",
+               entry->name, type_text(arena, own), binding->label, pending->module->name, entry->name);
+}
+
 static void settle_block(PendingStep *pending, const Link *link, const Choice *choice,
                          Descriptor *descriptor) {
     Planner *planner = pending->planner;
@@ -32,8 +61,11 @@ static void settle_block(PendingStep *pending, const Link *link, const Choice *c
     for (const Binding *binding = link->first; binding < link->first + link->count; binding++) {
         uint64_t extent = binding->used ? type_extent(pending_block_type(pending, binding)) : 0;
         needed = MAX(needed, extent);
+        bool is_meant = link->count == 1 || binding == link->named;
+        if (binding->used && is_meant)
+            check_same_places(pending, choice, binding);
         // Of several views on one binding, only the one that the job means has to fit.
-        if (extent > descriptor->bytes && (link->count == 1 || binding == link->named))
+        if (extent > descriptor->bytes && is_meant)
             refuse(choice->span,
                    "the block \"%s\" of %s takes %" PRIu64 " bytes, but \"%s\" gives it only %" PRIu64,
                    binding->label, pending->module->name, extent, choice->entry->name, descriptor->bytes);

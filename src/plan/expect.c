@@ -38,10 +38,12 @@ static Rule rule_of(const JobExpectation *spec, const Scope *scope) {
                  .has_min = spec->min != NULL,
                  .has_max = spec->max != NULL,
                  .has_rmse = spec->rmse != NULL,
+                 .has_nmse = spec->nmse != NULL,
                  .has_psnr = spec->psnr != NULL,
                  .min = bound(spec->min, scope),
                  .max = bound(spec->max, scope),
                  .rmse = amount(spec->rmse, scope),
+                 .nmse = amount(spec->nmse, scope),
                  .psnr = amount(spec->psnr, scope)};
     if (spec->min && spec->max && number_compare(rule.min, rule.max) > 0)
         refuse(spec->min->span, "\"min\" is above \"max\"");
@@ -91,7 +93,7 @@ static bool path_in(Arena *arena, const Expr *at, const Layout *layout, Referenc
     if (member && is_own_name && names_member)
         starts_with_member = member->role == ROLE_STRUCT && type_member(member, first->member);
     if (starts_with_member)
-        *APPEND(arena, path->selectors) = (Selector){reference->name, NULL, reference->span};
+        *APPEND(arena, path->selectors) = (Selector){reference->name, NULL, reference->span, false};
     EACH (selector, reference->selectors)
         *APPEND(arena, path->selectors) = *selector;
     return starts_with_member || !reference->name ||
@@ -111,7 +113,9 @@ static uint64_t child_selected(const Builder *builder, const Selector *selector)
 
 static void follow_path(Builder *builder, const Reference *path) {
     Layout *layout = &builder->expectation->values.layout;
-    layout->type = layout_shown_type(builder->planner->arena, &builder->expectation->resource->layout);
+    const Layout *whole = &builder->expectation->resource->layout;
+    Arena *arena = builder->planner->arena;
+    layout->type = whole->is_image ? layout_shown_type(arena, whole) : path_type(arena, whole, path);
     EACH (selector, path->selectors) {
         uint64_t child = child_selected(builder, selector);
         bool is_last = selector == path->selectors.items + path->selectors.count - 1;
@@ -234,7 +238,7 @@ static void check_compares_something(const Builder *builder) {
     if (!has_reference && !rule->has_min && !rule->has_max)
         refuse(expectation->span, "this expectation compares nothing; give it \"data\", \"file\", \"fill\", "
                                   "\"equals\", \"min\" or \"max\"");
-    if (!has_reference && (rule->has_tolerance || rule->bits || rule->has_rmse || rule->has_psnr))
+    if (!has_reference && (rule->has_tolerance || rule->bits || rule_bounds_the_whole(rule)))
         refuse(expectation->span,
                "a tolerance needs values to compare with, and does not widen \"min\" or \"max\"");
     expectation_check_count(expectation, NULL);
@@ -264,6 +268,9 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectati
     expectation->has_values = expectation->golden.path || expectation->values.source.kind != SOURCE_ZERO;
     if (expectation->partial)
         expectation->values.layout.bytes = type_extent(expectation->values.layout.type);
+    const Layout *part = &expectation->values.layout;
+    uint64_t offset = expectation->first - part->first_element * type_element(part->type)->scalars;
+    expectation->values.scope = scope_with_axes(planner, entry, &expectation->values.source, offset, scope);
     check_compares_something(&builder);
     entry->resource->expectation = entry->resource->expectation ? entry->resource->expectation : expectation;
     return expectation;

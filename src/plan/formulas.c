@@ -1,4 +1,5 @@
-// Which resources the formulas read, and in which order their first contents can be computed.
+// What formulas need from the plan: the resources that they read, in an order in which their first contents
+// can be computed, and the axes that they count along.
 #include "planner.h"
 
 static Entry *input_named(Planner *planner, const Dependency *dependency) {
@@ -32,4 +33,57 @@ void add_formula_inputs(Planner *planner, const Source *source, const Dependenci
         if (needed)
             *APPEND(planner->arena, waiting) = needed;
     }
+}
+
+typedef LIST(NamedAxis) NamedAxes;
+
+// A name that is indexed is a resource's, even if an axis has it too.
+static bool look_up_axis(const void *context, const Query *query, Answer *answer) {
+    const NamedAxes *axes = context;
+    EACH (axis, *axes) {
+        if (query->suggestion && query->ask == ASK_VALUE)
+            suggest(query->suggestion, axis->name);
+        if ((query->ask == ASK_VALUE || query->ask == ASK_TEXT) && !query->has_axis &&
+            same_string(axis->name, query->name)) {
+            answer->axis = axis;
+            return true;
+        }
+    }
+    return false;
+}
+
+static NamedAxes axes_of(Arena *arena, const Entry *entry, uint64_t offset) {
+    const Layout *layout = &entry->resource->layout;
+    size_t named = entry->spec->axes.count;
+    size_t outer = MAX(layout->shape.rank, 1);
+    Shape lengths = {0};
+    type_dims(layout->shape.rank > 1 ? type_shaped(arena, layout->type, &layout->shape) : layout->type,
+              &lengths);
+    if (named < outer || named > lengths.rank)
+        refuse(entry->spec->axes.items->span, "this names %zu ax%cs, but \"%s\" is %s with the shape %s%s",
+               named, named == 1 ? 'i' : 'e', entry->name, type_text(arena, layout->type),
+               shape_text(arena, &lengths), layout_is_shaped(layout) ? "" : "; a \"shape\" gives it more");
+    NamedAxes axes = {0};
+    uint64_t stride = layout->type->scalars;
+    for (size_t axis = 0; axis < named; axis++) {
+        stride /= lengths.dims[axis];
+        *APPEND(arena, axes) =
+            (NamedAxis){entry->spec->axes.items[axis].text, stride, lengths.dims[axis], offset};
+    }
+    return axes;
+}
+
+const Scope *scope_with_axes(Planner *planner, const Entry *entry, const Source *source, uint64_t offset,
+                             const Scope *outer) {
+    if (entry->spec->axes.count == 0)
+        return outer;
+    NamedAxes axes = axes_of(planner->arena, entry, offset);
+    if (source->kind != SOURCE_FILL)
+        return outer;
+    EACH (axis, entry->spec->axes)
+        if (scope_ask(outer, &(Query){.ask = ASK_TEXT, .name = axis->text}, &(Answer){0}))
+            refuse(axis->span, "\"%s\" cannot name an axis: it is a parameter or a loop's index", axis->text);
+    Scope scope = {
+        .lookup = look_up_axis, .context = arena_copy(planner->arena, &axes, sizeof axes), .outer = outer};
+    return arena_copy(planner->arena, &scope, sizeof scope);
 }

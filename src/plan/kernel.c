@@ -111,28 +111,58 @@ static void check_local_size(PendingStep *pending, const Kernel *kernel) {
     }
 }
 
+static bool can_choose_subgroups(const DeviceInfo *device) {
+    return device_has(device, "subgroupSizeControl") &&
+           (device_limit(device, "requiredSubgroupSizeStages", 0) & COMPUTE_STAGE_BIT);
+}
+
+static uint64_t stated_subgroup_size(PendingStep *pending, const DeviceInfo *device) {
+    const JobSubgroups *wanted = &pending->spec->dispatch->subgroups;
+    bool can_choose = can_choose_subgroups(device);
+    uint64_t range[] = {device_limit(device, can_choose ? "minSubgroupSize" : "subgroupSize", 0),
+                        device_limit(device, can_choose ? "maxSubgroupSize" : "subgroupSize", 0)};
+    if (!wanted->size)
+        return range[wanted->choice - SUBGROUP_MIN];
+    uint64_t size = expr_whole(wanted->size, "a subgroup size", 1, UINT32_MAX, pending->scope);
+    if (size & (size - 1))
+        refuse(wanted->size_span, "a subgroup size is a power of two, not %" PRIu64, size);
+    if (size < range[0] || size > range[1])
+        add_shortfall(&pending->planner->shortfalls, wanted->size_span,
+                      "the job needs subgroups of %" PRIu64 ", but %s has minSubgroupSize %" PRIu64
+                      " and maxSubgroupSize %" PRIu64 " for compute shaders",
+                      size, device->name, range[0], range[1]);
+    return size;
+}
+
+// Gives the largest size that the subgroups may have. From SPIR-V 1.6 on, a device may pick any of its sizes,
+// so one that `requires` speaks of has to be asked for.
+static uint64_t settle_subgroup_size(PendingStep *pending, Kernel *kernel) {
+    const JobSubgroups *wanted = &pending->spec->dispatch->subgroups;
+    const DeviceInfo *device = planner_device(pending->planner);
+    const Expr *condition = pending->planner->subgroup_condition;
+    uint64_t size = device_limit(device, "subgroupSize", 0);
+    uint64_t largest = MAX(size, device_limit(device, "maxSubgroupSize", 0));
+    bool may_vary = pending->module->vulkan_minor >= 3 &&
+                    device_limit(device, "minSubgroupSize", 0) < device_limit(device, "maxSubgroupSize", 0);
+    if (wanted->choice == SUBGROUP_ANY && !(may_vary && condition))
+        return may_vary ? largest : size;
+    size = wanted->choice == SUBGROUP_ANY ? size : stated_subgroup_size(pending, device);
+    if (can_choose_subgroups(device))
+        kernel->subgroup_size = (uint32_t)size;
+    else if (may_vary && wanted->choice == SUBGROUP_ANY)
+        fail(STATUS_SKIP, condition->span,
+             "%s cannot keep to its subgroupSize for SPIR-V 1.6; the target vulkan1.2 would", device->name);
+    else if (may_vary)
+        add_shortfall(&pending->planner->shortfalls, wanted->size_span,
+                      "the job needs subgroupSizeControl for compute shaders, which %s does not have",
+                      device->name);
+    return size;
+}
+
 static void settle_subgroups(PendingStep *pending, Kernel *kernel) {
     const JobSubgroups *wanted = &pending->spec->dispatch->subgroups;
     const DeviceInfo *device = planner_device(pending->planner);
-    uint64_t usual = device_limit(device, "subgroupSize", 0);
-    bool can_choose = device_has(device, "subgroupSizeControl") &&
-                      (device_limit(device, "requiredSubgroupSizeStages", 0) & COMPUTE_STAGE_BIT);
-    uint64_t range[] = {can_choose ? device_limit(device, "minSubgroupSize", 0) : usual,
-                        can_choose ? device_limit(device, "maxSubgroupSize", 0) : usual};
-    uint64_t size =
-        pending->module->vulkan_minor >= 3 ? MAX(usual, device_limit(device, "maxSubgroupSize", 0)) : usual;
-    if (wanted->choice != SUBGROUP_ANY) {
-        size = wanted->size ? expr_whole(wanted->size, "a subgroup size", 1, UINT32_MAX, pending->scope)
-                            : range[wanted->choice - SUBGROUP_MIN];
-        if (size & (size - 1))
-            refuse(wanted->size_span, "a subgroup size is a power of two, not %" PRIu64, size);
-        if (size < range[0] || size > range[1])
-            add_shortfall(&pending->planner->shortfalls, wanted->size_span,
-                          "the job needs subgroups of %" PRIu64 ", but %s has minSubgroupSize %" PRIu64
-                          " and maxSubgroupSize %" PRIu64 " for compute shaders",
-                          size, device->name, range[0], range[1]);
-        kernel->subgroup_size = can_choose ? (uint32_t)size : 0;
-    }
+    uint64_t size = settle_subgroup_size(pending, kernel);
     kernel->full_subgroups = wanted->full;
     if (kernel->full_subgroups && !device_has(device, "computeFullSubgroups"))
         add_shortfall(&pending->planner->shortfalls, wanted->full_span,

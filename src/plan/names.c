@@ -129,8 +129,10 @@ bool depends_on_index(const PendingStep *pending, const Dependencies *dependenci
 
 const char *turn_text(Arena *arena, const Values *values, const Turn *turn) {
     const char *text = "";
-    const Turn *planned = values->scope->lookup == look_up_index ? values->scope->context : NULL;
-    for (; planned; planned = planned->outer) {
+    const Scope *scope = values->scope;
+    while (scope && scope->lookup != look_up_index)
+        scope = scope->outer;
+    for (const Turn *planned = scope ? scope->context : NULL; planned; planned = planned->outer) {
         Answer answer = {.value = number_integer(planned->value)};
         look_up_index(turn, &(Query){.name = planned->index}, &answer);
         text = arena_printf(arena, "%s is %" PRIu64 "%s%s", planned->index, answer.value.bits,

@@ -23,7 +23,7 @@ static void choose_outputs(Planner *planner) {
     }
     EACH (resource, planner->plan->resources)
         if (!any && (*resource)->written)
-            (*resource)->output = (Location){&format_json, "-", NOWHERE};
+            (*resource)->output = (Location){.format = &format_json, .path = "-"};
 }
 
 static void check_destination(Planner *planner, Resource *resource, Map *taken) {

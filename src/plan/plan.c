@@ -26,6 +26,27 @@ const DeviceInfo *planner_device(Planner *planner) {
     return planner->plan->device;
 }
 
+static void check_requires(Planner *planner) {
+    const ExprList *requires = &planner->job->requires;
+    if (requires->count)
+        device_check_requires(planner->arena, planner_device(planner), requires->items, requires->count,
+                              planner->scope.outer);
+    for (size_t index = 0; index < requires->count; index++) {
+        Dependencies dependencies = {0};
+        expr_dependencies(planner->arena, requires->items[index], &dependencies);
+        if (depends_on_value(&dependencies, "subgroupSize"))
+        planner->subgroup_condition = requires->items[index];
+    }
+}
+
+static void settle_formulas(Planner *planner) {
+    EACH (entry, planner->entries) {
+        Resource *resource = (*entry)->resource;
+        add_formula_inputs(planner, &resource->source, &(*entry)->spec->source.dependencies);
+        resource->scope = scope_with_axes(planner, *entry, &resource->source, 0, resource->scope);
+    }
+}
+
 static void settle_final_expectations(Planner *planner) {
     EACH (entry, planner->entries) {
         const JobExpectation *spec = (*entry)->spec->expectation;
@@ -37,10 +58,7 @@ static void settle_final_expectations(Planner *planner) {
 
 Plan *plan_job(Arena *arena, const PlanRequest *request) {
     Planner *planner = planner_new(arena, request);
-    const ExprList *requires = &request->job->requires;
-    if (requires->count)
-        device_check_requires(arena, planner_device(planner), requires->items, requires->count,
-                              planner->scope.outer);
+    check_requires(planner);
     add_steps(planner);
     check_keys_served(planner, NULL);
     EACH (pending, planner->steps)
@@ -53,8 +71,7 @@ Plan *plan_job(Arena *arena, const PlanRequest *request) {
             entry_layout(planner, planner->entries.items[index]);
     check_assumed_counts(planner);
     settle_outputs(planner);
-    EACH (entry, planner->entries)
-        add_formula_inputs(planner, &(*entry)->resource->source, &(*entry)->spec->source.dependencies);
+    settle_formulas(planner);
     settle_final_expectations(planner);
     settle_steps(planner);
     check_resource_limits(planner);

@@ -100,11 +100,13 @@ typedef struct Planner {
     Map by_name, by_slot;
     LIST(PendingStep *) steps;
     Map modules, kernels, placeholders;
-    Map served_keys;    // of bind, spec_constants and push_constants: those that some shader has
-    bool has_all_steps; // so every use is known
-    bool is_trial;      // see trial.c
+    Map agreeing_blocks; // pairs of an entry and a block that have been compared
+    Map served_keys;     // of bind, spec_constants and push_constants: those that some shader has
+    bool has_all_steps;  // so every use is known
+    bool is_trial;       // see trial.c
     struct Planner *trial;
-    uint64_t record_reads; // how often a size that follows a stream's record has been asked for
+    const Expr *subgroup_condition; // the entry of `requires` that is about subgroupSize, or null
+    uint64_t record_reads;          // how often a size that follows a stream's record has been asked for
     uintptr_t stack_start;
     Shortfalls shortfalls;
 } Planner;
@@ -219,6 +221,9 @@ void check_resource_limits(Planner *planner);
 // formulas.c
 // Has the plan keep the first contents of each resource that a source's formulas read.
 void add_formula_inputs(Planner *planner, const Source *source, const Dependencies *dependencies);
+// `outer` with the axes of the entry, for a source that is a formula. Its `i` is 0 at scalar `offset`.
+const Scope *scope_with_axes(Planner *planner, const Entry *entry, const Source *source, uint64_t offset,
+                             const Scope *outer);
 
 // uniforms.c
 void check_uniform_values(Planner *planner);

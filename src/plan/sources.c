@@ -1,6 +1,5 @@
 // Where the values of resources, write steps and expectations come from.
 #include "planner.h"
-#include "vkrun/platform.h"
 
 static void claim_stdin(Planner *planner, Location location, const char *resource) {
     Inputs *inputs = planner->request->inputs;
@@ -25,7 +24,7 @@ static Source source_at(Planner *planner, Location location, const char *resourc
                                        .owner = arena_printf(planner->arena, "\"%s\"", resource)});
     if (!map_find(&inputs->by_path, location.path))
         inputs_set(inputs, location.path,
-                   file_read(inputs->arena, location.path, platform_memory_bytes(), location.span));
+                   file_read(inputs->arena, location.path, SOURCE_MAX_BYTES, location.span));
     const Blob *content = map_find(&inputs->by_path, location.path);
     Source source = source_of_file(planner->arena, location, *content, resource);
     *dependencies = (Dependencies){0};

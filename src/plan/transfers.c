@@ -44,7 +44,7 @@ static void settle_write(PendingStep *pending) {
     Planner *planner = pending->planner;
     Values *values = &pending->step->values;
     values->layout = pending->second->resource->layout;
-    values->scope = pending->step->scope;
+    values->scope = scope_with_axes(planner, pending->second, &values->source, 0, pending->step->scope);
     EACH (dependency, pending->spec->values.dependencies) {
         const Entry *read =
             dependency->kind == ON_CONTENTS ? map_find(&planner->by_name, dependency->name) : NULL;

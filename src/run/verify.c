@@ -5,14 +5,15 @@ enum { MOST_REPORTED = 20 };
 
 // The report's first line becomes the message at the expectation's place.
 static void report_mismatch(Execution *execution, Span span, const char *lead, Text *report) {
+    if (execution->failures == MOST_REPORTED)
+        text_add(execution->outcome->message, "and more that are not shown\n");
+    if (execution->failures++ >= MOST_REPORTED)
+        return;
     Failure failure;
     const char *details = strchr(text_string(report), '\n');
     failure_set(&failure, STATUS_MISMATCH, span, "%s%.*s", lead, (int)(details - report->data), report->data);
     failure_note(&failure, "%s", details + 1);
-    if (execution->failures++ < MOST_REPORTED)
-        outcome_add(execution->arena, execution->outcome, &failure);
-    else if (execution->failures == MOST_REPORTED + 1)
-        text_add(execution->outcome->message, "and more that are not shown\n");
+    outcome_add(execution->arena, execution->outcome, &failure);
 }
 
 static void keep_artifacts(Execution *execution, const Layout *layout, const uint8_t *got,

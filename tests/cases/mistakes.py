@@ -1,7 +1,7 @@
 """Jobs and commands that are wrong get a message that names the cause, and nothing on standard output."""
 import json
 
-from lab import NO_DRIVER, adding_one, block, equal, holding, release_only, shader
+from lab import NO_DRIVER, adding_one, block, equal, holding, shader
 
 CONSTANTS = (
     "struct Pair { float used; float spare; };"
