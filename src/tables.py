@@ -197,8 +197,33 @@ def texel_table(registry: Registry, grammar: Any) -> Iterator[str]:
         yield (
             f'{{"{parts[1]}", {quoted(glsl_qualifier(spirv_name))}, {registry.constant(name)}, '
             f"{spirv_formats.get(spirv_name, 0)}, NUMERIC_{parts[3]}, {shift // 8}, {len(colours)}, "
-            f'{{{", ".join(colours)}}}, {int("E" in channels)}}},'
+            f'{{{", ".join(colours)}}}, {int("E" in channels)}, 1, 1, 0, 0}},'
         )
+
+
+def depth_table(registry: Registry) -> Iterator[str]:
+    """A texel is the depth alone, as Vulkan copies it to and from buffers."""
+    for described in registry.root.iterfind("formats/format"):
+        name = described.get("name", "")
+        parts = re.fullmatch(r"VK_FORMAT_((?:X8_)?D(\d+)_(UNORM|SFLOAT)(_S8_UINT)?(_PACK32)?)", name)
+        if parts:
+            yield (
+                f'{{"{parts[1]}", NULL, {registry.constant(name)}, 0, NUMERIC_{parts[3]}, '
+                f'{2 if parts[2] == "16" else 4}, 1, {{{{0, {parts[2]}}}}}, 0, 1, 1, 1, {int(bool(parts[4]))}}},'
+            )
+
+
+def compressed_table(registry: Registry) -> Iterator[str]:
+    for described in registry.root.iterfind("formats/format[@compressed]"):
+        name = described.get("name", "")
+        parts = re.fullmatch(r"VK_FORMAT_(\w+_([US](?:NORM|FLOAT)|SRGB)_BLOCK)", name)
+        if parts:
+            width, height, _ = described.get("blockExtent", "").split(",")
+            yield (
+                f'{{"{parts[1]}", NULL, {registry.constant(name)}, 0, NUMERIC_{parts[2]}, '
+                f'{described.get("blockSize")}, {len(described.findall("component"))}, '
+                f"{{{{0, 0}}}}, 0, {width}, {height}, 0, 0}},"
+            )
 
 
 def names_in(structs: list[Struct]) -> list[str]:
@@ -230,7 +255,7 @@ def main(vk_xml: str, grammar_path: str, folder: str) -> None:
         "limit_names": iter(names_in(properties)),
         "extensions": extension_table(registry),
         "spirv_needs": spirv_table(registry, grammar),
-        "texel_formats": texel_table(registry, grammar),
+        "texel_formats": [*texel_table(registry, grammar), *depth_table(registry), *compressed_table(registry)],
     }
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, rows in tables.items():

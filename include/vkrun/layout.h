@@ -1,7 +1,7 @@
 // How a resource's values are arranged. Threads may share a layout, which nothing changes once it is planned.
 #pragma once
 
-#include "vkrun/type.h"
+#include "vkrun/texel.h"
 
 typedef struct {
     const char *name;
@@ -19,6 +19,7 @@ typedef struct {
     bool is_image; // then `type` is a flat array of texels
     const AddressBook *addresses;
     uint64_t first_element; // where this is a window on a longer array, from which `i` goes on counting
+    const Texture *texture; // of an image, whose level 0 the rest describes
 } Layout;
 
 // Whether its elements have more axes than those of a flat list.
