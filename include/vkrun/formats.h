@@ -29,7 +29,7 @@ bool format_holds_several(const FileFormat *format);
 
 typedef struct {
     uint64_t width, height, channels;
-    Scalar scalar; // U8, U16 or F32
+    Scalar scalar; // U8, U16, U32, F16 or F32
     double white;  // the value of full intensity
     const uint8_t *pixels;
 } Picture;
@@ -43,7 +43,8 @@ typedef enum {
     SOURCE_RAW,
     SOURCE_TENSOR, // an array that describes its own layout
     SOURCE_TABLE,
-    SOURCE_PICTURE
+    SOURCE_PICTURE,
+    SOURCE_TEXTURE, // texels in a format of Vulkan, with mip levels and layers
 } SourceKind;
 
 // Where values come from.
@@ -58,7 +59,9 @@ typedef struct {
     Blob blob;
     const Type *stored; // how the values lie in `blob`, once known
     Picture picture;
-    Shape shape; // as the source tells it, perhaps with the axes of one element; rank 0 if it does not
+    Texture texture;
+    const Blob *levels; // of the texture
+    Shape shape;        // as the source tells it, perhaps with the axes of one element; rank 0 if it does not
 } Source;
 
 // A file is mapped, and only a part of it may be wanted, so it may be larger than memory.
@@ -68,6 +71,8 @@ Source source_of_file(Arena *arena, Location location, Blob content, const char 
 // Prepares the source for `layout`, whose tail may have any length, and says whether it tells that length.
 // `sized` says that the job has given the size itself.
 bool source_measure(Arena *arena, Source *source, const Layout *layout, bool sized, uint64_t *count);
+// One level of a texture, or one layer of that, as a source that is still to be measured.
+Source source_part(Arena *arena, const Source *source, uint32_t level, uint32_t layer);
 // The axes that a measured source gives to the elements.
 Shape source_element_shape(const Source *source, const Type *element);
 // Refuses a measured source whose axes contradict the layout's.
@@ -95,6 +100,8 @@ uint64_t records_next(RecordReader *reader, uint8_t *bytes);
 void print_scalar(Text *text, Leaf leaf, Number value, const AddressBook *addresses, bool as_json);
 // Refuses a format that cannot hold the layout.
 void output_check(const Layout *layout, Location destination);
+// Whether the format holds all mip levels of an image. Its writer then takes all their bytes.
+bool format_holds_levels(const FileFormat *format);
 // `continues` says that the sink already holds earlier records.
 void output_write(Arena *scratch, Sink *sink, const FileFormat *format, const Layout *layout,
                   const uint8_t *bytes, bool continues);

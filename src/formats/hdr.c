@@ -129,6 +129,11 @@ static void hdr_encode(Arena *arena, Sink *sink, const Picture *picture) {
     sink_write(sink, file->data, file->size);
 }
 
+static Scalar hdr_depth(Leaf leaf) {
+    (void)leaf;
+    return SCALAR_F32;
+}
+
 static bool is_hdr(Blob start) {
     return blob_starts_with(start, "#?RADIANCE") || blob_starts_with(start, "#?RGBE");
 }
@@ -141,5 +146,5 @@ const FileFormat format_hdr = {
     .decode = hdr_decode,
     .write = picture_write,
     .encode = hdr_encode,
-    .has_float_pixels = true,
+    .depth_for = hdr_depth,
 };

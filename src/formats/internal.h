@@ -35,7 +35,8 @@ struct FileFormat {
     uint64_t (*begin_bytes)(Arena *arena, Sink *sink, const Layout *layout);
     // For a picture that is written with picture_write.
     void (*encode)(Arena *arena, Sink *sink, const Picture *picture);
-    bool has_float_pixels;
+    // What a picture is written with, for values of this kind.
+    Scalar (*depth_for)(Leaf leaf);
     // For a format that holds several tensors. Those of `old`, which may be empty, stay unless they are
     // replaced.
     void (*write_tensors)(Arena *arena, Sink *sink, const Tensor *tensors, size_t count, Blob old);
@@ -43,7 +44,7 @@ struct FileFormat {
 };
 
 extern const FileFormat format_raw, format_text, format_csv, format_tsv, format_hdr, format_jpeg, format_bmp,
-    format_tga, format_pnm, format_npz, format_safetensors, format_gguf;
+    format_tga, format_pnm, format_npz, format_safetensors, format_gguf, format_exr, format_ktx2, format_dds;
 
 // Text, if the first bytes tell no other format.
 const FileFormat *format_recognise(Blob start);
@@ -121,3 +122,16 @@ bool type_holds_pixels(const Type *type);
 // Whether the picture's bytes are already what the type holds.
 bool picture_is_stored_as(const Picture *picture, const Type *type);
 void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, const Blame *blame);
+// Scales each channel from the range of `from`, an array of texels, to that of `type`.
+void texels_store(const Type *from, const uint8_t *texels, const Type *type, uint8_t *bytes,
+                  const Blame *blame);
+
+// ---- Textures
+
+// Refuses a texture that no image can be.
+void texture_check(const Texture *texture, const Blame *blame);
+// Makes the source that of the texture, with a blob for each level.
+void texture_open(Arena *arena, Source *source, Texture texture, const Blob *levels);
+// Refuses a source and a receiver of which only one is compressed, or both in different ways.
+void texture_check_receiver(const Source *source, const Layout *layout);
+Blob ktx2_descriptor(Arena *arena, const TexelFormat *format);

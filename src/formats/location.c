@@ -6,9 +6,9 @@
 
 // Where several formats recognise a file, the first counts.
 static const FileFormat *const formats[] = {
-    &format_raw, &format_npy, &format_json, &format_text,        &format_csv,
-    &format_tsv, &format_png, &format_hdr,  &format_jpeg,        &format_bmp,
-    &format_tga, &format_pnm, &format_npz,  &format_safetensors, &format_gguf,
+    &format_raw, &format_npy,         &format_json, &format_text, &format_csv,  &format_tsv,
+    &format_png, &format_hdr,         &format_jpeg, &format_bmp,  &format_tga,  &format_pnm,
+    &format_npz, &format_safetensors, &format_gguf, &format_exr,  &format_ktx2, &format_dds,
 };
 
 static const FileFormat *format_called(const char *name, size_t length) {
@@ -21,6 +21,10 @@ static const FileFormat *format_called(const char *name, size_t length) {
 
 const char *format_name(const FileFormat *format) {
     return format->names[0];
+}
+
+bool format_holds_levels(const FileFormat *format) {
+    return format->kind == SOURCE_TEXTURE;
 }
 
 bool format_holds_several(const FileFormat *format) {

@@ -4,7 +4,8 @@
 #include <errno.h>
 
 bool layout_is_picture(const Layout *layout) {
-    return type_holds_pixels(layout->type) && layout_is_shaped(layout);
+    return type_holds_pixels(layout->type) && layout_is_shaped(layout) &&
+           !(layout->texture && texel_format_is_compressed(layout->texture->format));
 }
 
 void output_check(const Layout *layout, Location destination) {
@@ -12,11 +13,19 @@ void output_check(const Layout *layout, Location destination) {
         refuse(destination.span,
                "\"%s\" as %s is binary data, and standard output is a terminal; redirect it, or name a file",
                layout->name, format_name(destination.format));
+    const TexelFormat *texels = layout->texture ? layout->texture->format : NULL;
+    if (destination.format->kind == SOURCE_PICTURE && texels && texel_format_is_compressed(texels))
+        refuse(destination.span,
+               "\"%s\" is %s, which vkrun does not decompress; write ktx2, or have a shader sample it",
+               layout->name, texels->name);
     if (destination.format->kind == SOURCE_PICTURE && !layout_is_picture(layout))
         refuse(destination.span,
                "\"%s\" is no picture: that takes an image, or an array of scalars or vectors with \"shape\": "
                "[height, width]",
                layout->name);
+    if (destination.format->kind == SOURCE_TEXTURE && (!texels || texels->has_stencil))
+        refuse(destination.span, "%s takes an image with no stencil, which \"%s\" is not",
+               format_name(destination.format), layout->name);
     if (destination.format->holds_no_structs && layout->type->has_struct)
         refuse(destination.span, "\"%s\" has structs, which %s cannot hold; write npz, or give it a \"type\"",
                layout->name, format_name(destination.format));

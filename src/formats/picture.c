@@ -32,7 +32,8 @@ bool type_holds_pixels(const Type *type) {
 }
 
 bool picture_is_stored_as(const Picture *picture, const Type *type) {
-    bool same_range = picture->scalar == SCALAR_F32 || picture->white == (double)leaf_highest(type->leaf);
+    bool same_range = scalar_is_float(picture->scalar) || picture->scalar == SCALAR_U32 ||
+                      picture->white == (double)leaf_highest(type->leaf);
     return type->dense && !type->offset && type->leaf.scalar == picture->scalar && same_range &&
            type->element->scalars == picture->channels && picture->channels != 2;
 }
@@ -41,7 +42,8 @@ bool picture_is_stored_as(const Picture *picture, const Type *type) {
 typedef struct {
     int source; // the giving channel, OPAQUE or BLACK
     double multiplier, divisor, opaque;
-    bool rounds; // to a whole number, clamped from 0 to `opaque`
+    bool rounds;    // to a whole number, clamped from 0 to `opaque`
+    bool is_signed; // then from -`opaque`
 } Mapping;
 
 typedef struct {
@@ -58,6 +60,8 @@ static Number map_channel(const Mapping *mapping, const Number *pixel) {
     double value = real_of(pixel[mapping->source]) * mapping->multiplier / mapping->divisor;
     if (!mapping->rounds)
         return number_real(value);
+    if (mapping->is_signed && value < 0)
+        return number_integer((int64_t)(MAX(value, -mapping->opaque) - 0.5));
     return number_integer(value > 0 ? (int64_t)(MIN(value, mapping->opaque) + 0.5) : 0);
 }
 
@@ -115,10 +119,33 @@ void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, con
     for (uint64_t channel = 0; channel < type->element->scalars; channel++) {
         Leaf leaf = type_place(type->element, channel).leaf;
         int colour = picture->channels < 3 ? 0 : (int)channel;
-        Mapping mapping = {channel == 3 ? alpha : colour, white_of(leaf), picture->white, white_of(leaf),
-                           leaf.normalized};
+        Mapping mapping = {channel == 3 ? alpha : colour,
+                           white_of(leaf),
+                           picture->white,
+                           white_of(leaf),
+                           leaf.normalized,
+                           false};
         if (white_of(leaf) == 0)
-            mapping = (Mapping){mapping.source, 1, 1, MIN(picture->white, (double)leaf_highest(leaf)), false};
+            mapping = (Mapping){mapping.source, 1,    1, MIN(picture->white, (double)leaf_highest(leaf)),
+                                false,          false};
+        transfer.channels[channel] = mapping;
+    }
+    parallel_for(type->count, PIXEL_GRAIN, transfer_pixels, &transfer);
+}
+
+// A channel that a texel lacks is 0, or 1 for alpha, as it is for a shader.
+void texels_store(const Type *from, const uint8_t *texels, const Type *type, uint8_t *bytes,
+                  const Blame *blame) {
+    Transfer transfer = {.from = from, .to = type, .bytes = texels, .into = bytes, .blame = blame};
+    for (uint64_t channel = 0; channel < type->element->scalars; channel++) {
+        Leaf leaf = type_place(type->element, channel).leaf;
+        bool is_given = channel < from->element->scalars;
+        double given_white = is_given ? white_of(type_place(from->element, channel).leaf) : 0;
+        int missing = channel == 3 ? OPAQUE : BLACK;
+        Mapping mapping = {is_given ? (int)channel : missing, 1, 1, MAX(white_of(leaf), 1.0), false, false};
+        if (given_white != 0 && white_of(leaf) != 0)
+            mapping = (Mapping){(int)channel,   white_of(leaf),  given_white,
+                                white_of(leaf), leaf.normalized, scalar_is_signed(leaf.scalar)};
         transfer.channels[channel] = mapping;
     }
     parallel_for(type->count, PIXEL_GRAIN, transfer_pixels, &transfer);
@@ -127,7 +154,7 @@ void picture_store(const Picture *picture, const Type *type, uint8_t *bytes, con
 static Picture blank_picture(const Layout *layout, Scalar scalar, uint64_t channels) {
     uint64_t width = layout->shape.rank ? layout->shape.dims[layout->shape.rank - 1] : layout->type->count;
     assert(width);
-    double white = scalar == SCALAR_F32 ? 1 : (double)leaf_highest(leaf_of(scalar));
+    double white = scalar_is_float(scalar) ? 1 : (double)leaf_highest(leaf_of(scalar));
     return (Picture){width, layout->type->count / width, channels, scalar, white, NULL};
 }
 
@@ -141,9 +168,11 @@ static void fill_picture(Arena *arena, Picture *picture, const Layout *layout, c
     for (uint64_t channel = 0; channel < picture->channels; channel++) {
         double white = white_of(type_place(texel, MIN(channel, texel->scalars - 1)).leaf);
         int source = channel < texel->scalars ? (int)channel : BLACK;
-        transfer.channels[channel] = white != 0 ? (Mapping){source, picture->white, white, picture->white,
-                                                            picture->scalar != SCALAR_F32}
-                                                : (Mapping){source, 1, 1, 0, false};
+        transfer.channels[channel] =
+            white != 0
+                ? (Mapping){source, picture->white, white, picture->white, !scalar_is_float(picture->scalar),
+                            false}
+                : (Mapping){source, 1, 1, 0, false, false};
     }
     parallel_for(pixels.count, PIXEL_GRAIN, transfer_pixels, &transfer);
     picture->pixels = transfer.into;
@@ -152,10 +181,9 @@ static void fill_picture(Arena *arena, Picture *picture, const Layout *layout, c
 void picture_write(const Output *output) {
     const Layout *layout = output->layout;
     uint64_t channels = layout->type->element->scalars;
-    Scalar depth = leaf_of(layout->type->leaf.scalar).size == 1 ? SCALAR_U8 : SCALAR_U16;
     // Two channels are red and green, which a picture's grey and alpha are not.
-    Picture picture = blank_picture(layout, output->format->has_float_pixels ? SCALAR_F32 : depth,
-                                    channels == 2 ? 3 : channels);
+    Picture picture =
+        blank_picture(layout, output->format->depth_for(layout->type->leaf), channels == 2 ? 3 : channels);
     picture.pixels = output->bytes;
     if (!picture_is_stored_as(&picture, layout->type))
         fill_picture(output->scratch, &picture, layout, output->bytes);

@@ -131,6 +131,10 @@ static void png_encode(Arena *arena, Sink *sink, const Picture *picture) {
     write_chunk(sink, "IEND", header, 0);
 }
 
+static Scalar png_depth(Leaf leaf) {
+    return leaf_of(leaf.scalar).size == 1 && !scalar_is_float(leaf.scalar) ? SCALAR_U8 : SCALAR_U16;
+}
+
 static bool is_png(Blob start) {
     return blob_starts_with(start, "\x89PNG");
 }
@@ -144,4 +148,5 @@ const FileFormat format_png = {
     .first_size = png_file_size,
     .write = picture_write,
     .encode = png_encode,
+    .depth_for = png_depth,
 };

@@ -91,6 +91,9 @@ static uint64_t measure_table(Arena *arena, Source *source, const Layout *layout
 
 bool source_measure(Arena *arena, Source *source, const Layout *layout, bool sized, uint64_t *count) {
     Blame blame = blame_of(source, layout);
+    texture_check_receiver(source, layout);
+    if (source->kind == SOURCE_TEXTURE && source->blocks && !layout->is_image)
+        source->kind = SOURCE_RAW;
     switch (source->kind) {
     case SOURCE_DATA:
         source->json = source->label ? json_value_for(source->json, layout) : source->json;
@@ -104,6 +107,7 @@ bool source_measure(Arena *arena, Source *source, const Layout *layout, bool siz
         *count = count_of_scalars(layout, source->stored->scalars, &blame);
         return true;
     case SOURCE_PICTURE:
+    case SOURCE_TEXTURE:
         if (!type_holds_pixels(layout->type))
             refuse(
                 source->span,
@@ -140,6 +144,13 @@ static uint64_t long_axes(const Shape *shape) {
 void source_check_shape(Arena *arena, const Source *source, const Layout *layout) {
     Shape told = source_element_shape(source, type_element(layout->type));
     Shape wanted = layout->shape;
+    if (source->kind == SOURCE_TEXTURE && layout->texture && !layout->first_element &&
+        shape_product(&told) == shape_product(&wanted) &&
+        (source->texture.extent.width != layout->texture->extent.width ||
+         source->texture.extent.height != layout->texture->extent.height))
+        refuse(source->span, "%s is %" PRIu64 " by %" PRIu64 " texels, but \"%s\" is %" PRIu64 " by %" PRIu64,
+               source->label, source->texture.extent.width, source->texture.extent.height, layout->name,
+               layout->texture->extent.width, layout->texture->extent.height);
     bool flat_page = source->kind == SOURCE_PICTURE || source->kind == SOURCE_TABLE;
     if (wanted.rank < 2 || (long_axes(&told) < 2 && source->kind != SOURCE_PICTURE))
         return;
@@ -159,6 +170,8 @@ const Blob *source_bytes(const Source *source, const Layout *layout) {
     // An npy file's padding may hold anything, and a buffer's must be zero.
     if (source->kind == SOURCE_TENSOR)
         unchanged = type_same_layout(source->stored, layout->type) && type_is_gapless(layout->type);
+    if (source->kind == SOURCE_TEXTURE)
+        unchanged = type_same_layout(source->stored, layout->type);
     if (source->kind == SOURCE_PICTURE)
         unchanged = picture_is_stored_as(&source->picture, layout->type);
     return unchanged && source->blob.size == layout->bytes ? &source->blob : NULL;
@@ -203,6 +216,8 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
         blob_copy(blob_slice(source->blob, 0, MIN(source->blob.size, layout->bytes)), bytes);
     else if (source->kind == SOURCE_TENSOR)
         values_convert(layout->type, bytes, source->stored, source->blob.data, &blame);
+    else if (source->kind == SOURCE_TEXTURE)
+        texels_store(source->stored, source->blob.data, layout->type, bytes, &blame);
     else if (source->kind == SOURCE_PICTURE)
         picture_store(&source->picture, layout->type, bytes, &blame);
     if (given && source->kind != SOURCE_DATA)
