@@ -206,7 +206,7 @@ struct JobStep {
 
 // ---- The job
 
-typedef enum { JOB_FILE_SHADER, JOB_FILE_INPUT, JOB_FILE_GOLDEN } JobFileRole;
+typedef enum { JOB_FILE_BASE, JOB_FILE_SHADER, JOB_FILE_INPUT, JOB_FILE_GOLDEN } JobFileRole;
 typedef struct {
     JobFileRole role;
     Path path;
@@ -229,7 +229,7 @@ typedef struct {
 } Job;
 
 const Json *job_parse(Arena *arena, const char *path);
-// Whether a JSON file is meant as a job at all.
+// Whether a JSON file is meant as a job to run: not data, and not abstract.
 bool job_is_meant(const Json *root);
 const Job *job_of(Arena *arena, const Json *root, const char *folder);
 const Job *job_read(Arena *arena, const char *path);
@@ -249,9 +249,9 @@ bool job_varies(const Job *job, const char *parameter);
 // declare.
 const Scope *job_parameters(Arena *arena, const Job *job, const Settings *settings);
 
-// The combinations of the matrix that `pinned` leaves open; 1 without a matrix.
+// The job's cases, times the combinations of the matrix that `pinned` leaves open; 1 without either.
 size_t job_case_count(const Job *job, const Settings *pinned);
-// One value for each axis of the matrix. The first axis changes slowest.
+// The values of one case, then one for each axis of the matrix. What comes first changes slowest.
 Settings job_case(Arena *arena, const Job *job, const Settings *pinned, size_t index);
 // `job.json[n=64,k=0]`, or just the path.
 const char *job_case_name(Arena *arena, const char *path, const Settings *axes);

@@ -6,8 +6,9 @@
 enum { DEFAULT_TIMEOUT = 60 };
 
 const char *const check_names[] = {"race", "barrier", "bounds", "uninitialized", "undefined", NULL};
-static const char *const job_keys[] = {"steps",    "params",  "matrix",      "requires", "xfail",
-                                       "suppress", "timeout", "description", "$schema",  NULL};
+static const char *const job_keys[] = {"steps",       "params",   "matrix", "cases",    "extends",
+                                       "abstract",    "requires", "xfail",  "suppress", "timeout",
+                                       "description", "$schema",  NULL};
 
 static Suppression suppression_of(Arena *arena, const Json *json) {
     json_check_keys(json, "a suppression", KEY_LISTS(WORDS("check", "at", "reason")));
@@ -29,7 +30,11 @@ static Suppression suppression_of(Arena *arena, const Json *json) {
 }
 
 bool job_is_meant(const Json *root) {
-    for (const char *const *key = WORDS("shader", "source", "steps", "buffers", "images"); *key; key++)
+    const Json *abstract = json_get(root, "abstract");
+    if (json_is(abstract, JSON_BOOL) && json_bool(abstract))
+        return false;
+    for (const char *const *key = WORDS("shader", "source", "steps", "buffers", "images", "extends", "each");
+         *key; key++)
         if (json_get(root, *key))
             return true;
     return false;
@@ -54,6 +59,10 @@ const Job *job_of(Arena *arena, const Json *root, const char *folder) {
     Job *job = NEW(arena, Job);
     *job = (Job){.name = root->span.source->name, .span = root->span};
     Reader reader = {.arena = arena, .job = job, .folder = folder};
+    if (json_bool(json_get(root, "abstract")))
+        refuse(json_get(root, "abstract")->key_span, "%s is abstract, so it is only for other jobs to extend",
+               job->name);
+    root = read_bases(&reader, root);
     json_check_keys(root, "a job", KEY_LISTS(resource_groups, job_keys, dispatch_keys));
     read_dispatch_defaults(&reader, root);
     read_resources(&reader, root);

@@ -27,11 +27,6 @@ void claim_name(Reader *reader, const Json *member, const char *what) {
     map_set(reader->arena, &reader->names, member->key, what);
 }
 
-const char *folder_of(const Reader *reader, const Json *json) {
-    (void)json;
-    return reader->folder;
-}
-
 Name read_name(const Json *json) {
     return json ? (Name){json_string(json), json->span} : (Name){0};
 }

@@ -1,33 +1,41 @@
-// The tests that one job makes: the combinations of its matrix.
+// The tests that one job makes: its cases, crossed with the combinations of its matrix.
 #include "reader.h"
 
 bool job_varies(const Job *job, const char *parameter) {
-    return json_get(job->parameters->matrix, parameter) != NULL;
+    return json_get(job->parameters->matrix, parameter) || map_find(&job->parameters->case_names, parameter);
 }
 
 size_t job_case_count(const Job *job, const Settings *pinned) {
-    uint64_t count = 1;
-    JSON_EACH (axis, job->parameters->matrix)
+    const Json *cases = job->parameters->cases;
+    const Json *matrix = job->parameters->matrix;
+    uint64_t count = cases ? cases->count : 1;
+    JSON_EACH (axis, matrix)
         count = saturating_mul(count, setting_value(pinned, axis->key) ? 1 : axis->count);
     if (count > JOB_MAX_CASES)
-        refuse(job->parameters->matrix->span, "the matrix has more than the limit of %d combinations",
+        refuse((matrix ? matrix : cases)->span, "the job has more than the limit of %d combinations",
                JOB_MAX_CASES);
     return count;
 }
 
+static Setting setting_of(Arena *arena, const char *name, const Json *value, const Settings *pinned) {
+    const char *text = setting_value(pinned, name);
+    return (Setting){arena_strdup(arena, name), text ? text : arena_copy(arena, value->text, value->count)};
+}
+
 Settings job_case(Arena *arena, const Job *job, const Settings *pinned, size_t index) {
-    Settings axes = {0};
-    size_t period = job_case_count(job, pinned);
+    Settings settings = {0};
+    const Json *cases = job->parameters->cases;
+    size_t period = job_case_count(job, pinned) / (cases ? cases->count : 1);
+    const Json *values = json_at(cases, index / period);
+    JSON_EACH (value, values)
+        *APPEND(arena, settings) = setting_of(arena, value->key, value, pinned);
     JSON_EACH (axis, job->parameters->matrix) {
-        const char *value = setting_value(pinned, axis->key);
-        if (!value) {
-            period /= axis->count;
-            const Json *chosen = json_at(axis, index / period % axis->count);
-            value = arena_copy(arena, chosen->text, chosen->count);
-        }
-        *APPEND(arena, axes) = (Setting){arena_strdup(arena, axis->key), value};
+        size_t length = setting_value(pinned, axis->key) ? 1 : axis->count;
+        period /= length;
+        *APPEND(arena, settings) =
+            setting_of(arena, axis->key, json_at(axis, index / period % length), pinned);
     }
-    return axes;
+    return settings;
 }
 
 const char *job_case_name(Arena *arena, const char *path, const Settings *axes) {

@@ -41,6 +41,34 @@ static void claim_parameter(Reader *reader, const Json *parameter) {
         refuse(parameter->key_span, "\"i\" is the index in \"fill\", and cannot be a parameter");
 }
 
+static void read_cases(Reader *reader, Parameters *parameters) {
+    if (parameters->cases && parameters->cases->count == 0)
+        refuse(parameters->cases->span, "this list of cases is empty");
+    JSON_EACH (one, parameters->cases)
+        JSON_EACH (value, json_expect(one, JSON_OBJECT)) {
+            claim_parameter(reader, value);
+            check_value(value);
+            if (json_get(parameters->matrix, value->key))
+                refuse(value->key_span, "\"%s\" is an axis of the matrix, so a case cannot set it",
+                       value->key);
+            size_t *count = map_find(&parameters->case_names, value->key);
+            count = count ? count : NEW(reader->arena, size_t);
+            map_set(reader->arena, &parameters->case_names, value->key, count);
+            ++*count;
+        }
+    JSON_EACH (one, parameters->cases)
+        JSON_EACH (value, one) {
+            const size_t *count = map_find(&parameters->case_names, value->key);
+            if (*count == parameters->cases->count || json_get(parameters->defaults, value->key))
+                continue;
+            Suggestion suggestion = {.word = value->key};
+            JSON_EACH (known, parameters->defaults)
+                suggest(&suggestion, known->key);
+            refuse(value->key_span, "not every case gives \"%s\" a value, and it has none in \"params\"%s",
+                   value->key, suggestion.best ? suggestion_phrase(&suggestion) : "");
+        }
+}
+
 void read_parameters(Reader *reader, const Json *root) {
     Parameters *parameters = NEW(reader->arena, Parameters);
     parameters->defaults = json_expect(json_get(root, "params"), JSON_OBJECT);
@@ -56,6 +84,8 @@ void read_parameters(Reader *reader, const Json *root) {
         JSON_EACH (value, axis)
             check_value(value);
     }
+    parameters->cases = json_expect(json_get(root, "cases"), JSON_ARRAY);
+    read_cases(reader, parameters);
     reader->job->parameters = parameters;
 }
 
@@ -170,6 +200,9 @@ const Scope *job_parameters(Arena *arena, const Job *job, const Settings *settin
     *scope = (Scope){.lookup = look_up, .context = table};
     JSON_EACH (axis, job->parameters->matrix)
         declare(arena, table, scope, axis->key, json_at(axis, 0));
+    const Json *first_case = json_at(job->parameters->cases, 0);
+    JSON_EACH (value, first_case)
+        declare(arena, table, scope, value->key, value);
     JSON_EACH (value, job->parameters->defaults)
         declare(arena, table, scope, value->key, value);
     EACH (setting, *settings) {

@@ -13,7 +13,8 @@ typedef struct {
     Arena *arena;
     Job *job;
     const char *folder;
-    Map names; // resources and parameters share them
+    Map folders; // of the files that the job extends, by their text
+    Map names;   // resources and parameters share them
     const OpenLoop *loops;
     Dependencies found;
     size_t step_count;
@@ -31,7 +32,6 @@ extern const char *const source_keys[];
 // Gives whether there is one.
 bool check_at_most_one(const Json *object, const char *const *keys);
 void claim_name(Reader *reader, const Json *member, const char *what);
-const char *folder_of(const Reader *reader, const Json *json);
 Name read_name(const Json *json);
 // Tells the job which resources an expression mentions, and the loops whether their index fixes a step.
 const Expr *note_expr(Reader *reader, const Expr *expr, Need need);
@@ -42,6 +42,12 @@ Path read_path(Reader *reader, const Json *json);
 Path read_file(Reader *reader, const Json *json, JobFileRole role);
 const Json *read_values(Reader *reader, const Json *json, Dependencies *dependencies);
 JobSource read_source(Reader *reader, const Json *keys, JobFileRole role);
+
+// extends.c
+// The job's keys laid over those of the files that it extends.
+const Json *read_bases(Reader *reader, const Json *root);
+// That of the file in which a value stands.
+const char *folder_of(const Reader *reader, const Json *json);
 
 // resources.c
 extern const char *const expectation_keys[];
@@ -60,6 +66,7 @@ void read_steps(Reader *reader, const Json *root);
 
 // parameters.c
 typedef struct Parameters {
-    const Json *defaults, *matrix;
+    const Json *defaults, *matrix, *cases;
+    Map case_names; // how many cases give each parameter a value
 } Parameters;
 void read_parameters(Reader *reader, const Json *root);
