@@ -98,10 +98,18 @@ typedef struct {
     bool must_be_set; // the module holds several defaults for the id, and this is the one that is meant
 } Constant;
 
-// The variables of a separate image and sampler that the shader uses together.
+#define ANY_ELEMENT UINT32_MAX
 typedef struct {
-    uint32_t image, sampler;
-} SampledPair;
+    uint32_t variable, index; // the index is ANY_ELEMENT unless it is a constant
+} DescriptorElement;
+
+// NORMALIZED stands for all that a sampler with unnormalized coordinates cannot do, such as offsets.
+enum { SAMPLING_COMPARES = 1, SAMPLING_NORMALIZED = 2 };
+// An image and a sampler that the shader uses together. Of a combined descriptor, both are the same.
+typedef struct {
+    DescriptorElement image, sampler;
+    uint32_t how;
+} Sampling;
 
 typedef struct {
     const char *name; // for messages
@@ -111,7 +119,7 @@ typedef struct {
     Hash hash;
     LIST(Binding) bindings; // by set and binding; blocks may share both
     const Binding *push;    // or null
-    LIST(SampledPair) sampled_pairs;
+    LIST(Sampling) samplings;
     LIST(Constant) constants;
     const Constant *axis_constants[3]; // null for a fixed axis
 
@@ -120,7 +128,6 @@ typedef struct {
     Strings spirv_extensions;
     Strings features; // and true-or-false properties, beyond what the capabilities tell
     bool has_loops, prints, follows_addresses, has_variable_pointers;
-    bool reads_without_format, writes_without_format, reads_group_count;
     const struct Spirv *spirv;
 } Module;
 

@@ -167,15 +167,62 @@ static void settle_image(PendingStep *pending, const Link *link, const Choice *c
 }
 
 // A separate sampler is checked against each image that the shader combines it with.
-static void check_pairs(PendingStep *pending) {
-    Dispatch *dispatch = &pending->step->dispatch;
-    EACH (pair, pending->module->sampled_pairs)
-        EACH (sampler, dispatch->descriptors)
-            EACH (image, dispatch->descriptors)
-                if (sampler->binding->variable == pair->sampler && image->binding->variable == pair->image &&
-                    image->resource)
-                    check_sampling(pending, &(Choice){.span = pending->shader_span}, image,
-                                   &sampler->sampler);
+static bool is_element(const Descriptor *descriptor, DescriptorElement element) {
+    return descriptor->binding->variable == element.variable &&
+           (element.index == ANY_ELEMENT || element.index == descriptor->element);
+}
+
+static void check_instructions(const PendingStep *pending, const Sampling *sampling,
+                               const Descriptor *sampler) {
+    const char *shader = pending->module->name;
+    const char *label = sampler->binding->label;
+    if (sampling->how & SAMPLING_COMPARES)
+        refuse(pending->shader_span,
+               "%s uses \"%s\" as a shadow sampler, which needs a sampler that compares", shader, label);
+    if (sampler->sampler.unnormalized && (sampling->how & SAMPLING_NORMALIZED))
+        refuse(pending->shader_span,
+               "%s samples through \"%s\" with an offset, a projection or an implicit level, which an "
+               "unnormalized sampler cannot do; use textureLod at level 0",
+               shader, label);
+}
+
+// Whether it matters that the border is of integers or of floats. Transparent black has the same bits in
+// both.
+static bool shows_border(const Sampler *sampler) {
+    return sampler->border != BORDER_TRANSPARENT_BLACK &&
+           memchr(sampler->address, ADDRESS_CLAMP_TO_BORDER, sizeof sampler->address);
+}
+
+// A separate sampler is checked against each image that the shader combines it with.
+static void check_separate_sampler(PendingStep *pending, const Sampling *sampling, Descriptor *sampler,
+                                   const Descriptor **last) {
+    EACH (image, pending->step->dispatch.descriptors) {
+        if (!image->resource || !is_element(image, sampling->image))
+            continue;
+        bool was_integer = sampler->sampler.integer_border;
+        check_sampling(pending, &(Choice){.span = pending->shader_span}, image, &sampler->sampler);
+        if (*last && was_integer != sampler->sampler.integer_border && shows_border(&sampler->sampler))
+            refuse(pending->shader_span,
+                   "%s uses the sampler \"%s\" with both \"%s\" and \"%s\", but a border is either of "
+                   "integers or of floats; declare a second sampler, which may be bound to the same one",
+                   pending->module->name, sampler->binding->label, (*last)->resource->layout.name,
+                   image->resource->layout.name);
+        *last = image;
+    }
+}
+
+static void check_samplers(PendingStep *pending) {
+    EACH (sampler, pending->step->dispatch.descriptors) {
+        const Descriptor *last = NULL;
+        EACH (sampling, pending->module->samplings) {
+            if (!is_element(sampler, sampling->sampler))
+                continue;
+            check_instructions(pending, sampling, sampler);
+            if (sampler->binding->kind == DESCRIPTOR_SAMPLER ||
+                sampling->image.variable != sampling->sampler.variable)
+                check_separate_sampler(pending, sampling, sampler, &last);
+        }
+    }
 }
 
 void settle_descriptors(PendingStep *pending) {
@@ -204,5 +251,5 @@ void settle_descriptors(PendingStep *pending) {
         }
         slot += link->used;
     }
-    check_pairs(pending);
+    check_samplers(pending);
 }

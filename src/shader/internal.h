@@ -137,4 +137,5 @@ _Noreturn PRINTF_LIKE(2) void refuse_module(const Evaluator *evaluator, const ch
 const Type *block_type(Evaluator *evaluator, uint32_t id);
 
 const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled *compiled);
+void reflect_descriptor_uses(Arena *arena, Module *module);
 void reflect_needs(Arena *arena, Module *module);

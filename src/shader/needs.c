@@ -42,14 +42,6 @@ static uint32_t origin_of(const Spirv *spirv, uint32_t id) {
     return id;
 }
 
-static void add_pair(Arena *arena, Module *module, Instruction in) {
-    SampledPair pair = {origin_of(module->spirv, in[3]), origin_of(module->spirv, in[4])};
-    EACH (known, module->sampled_pairs)
-        if (known->image == pair.image && known->sampler == pair.sampler)
-            return;
-    *APPEND(arena, module->sampled_pairs) = pair;
-}
-
 static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
     switch (opcode(in)) {
     case SpvOpCapability:
@@ -58,7 +50,6 @@ static void need_for_instruction(Arena *arena, Module *module, Instruction in) {
         module->has_variable_pointers |=
             in[1] == SpvCapabilityVariablePointers || in[1] == SpvCapabilityVariablePointersStorageBuffer;
         break;
-    case SpvOpSampledImage: add_pair(arena, module, in); break;
     case SpvOpExtension: *APPEND(arena, module->spirv_extensions) = (const char *)(in + 1); break;
     case SpvOpExtInstImport:
         module->prints |= same_string((const char *)(in + 2), "NonSemantic.DebugPrintf");
@@ -109,7 +100,6 @@ static bool find_access_without_format(Module *module, bool writes) {
         if (spirv_definition(spirv, spirv->ids[image].type)[8] != SpvImageFormatUnknown)
             continue;
         is_found = true;
-        *(writes ? &module->writes_without_format : &module->reads_without_format) = true;
         if (is_used)
             mark_without_format(module, image, writes);
     }

@@ -64,6 +64,7 @@ static void merge_constant(Constant *known, Constant other) {
 
 static void reflect_constants(Reflector *reflector) {
     const Spirv *spirv = reflector->spirv;
+    Map ids = {0};
     EACH (in, spirv->spec_constants) {
         uint32_t id = (*in)[2];
         const uint32_t *spec_id = spirv_decoration(spirv, id, WHOLE, SpvDecorationSpecId);
@@ -72,7 +73,9 @@ static void reflect_constants(Reflector *reflector) {
         if (!spec_id || !spirv_scalar(spirv, (*in)[1], &constant.scalar))
             continue;
         constant.id = *spec_id;
-        Constant *known = find_constant(reflector->module, constant.id);
+        void **seen = map_slot(reflector->arena, &ids, spec_id, sizeof *spec_id);
+        Constant *known = *seen ? find_constant(reflector->module, constant.id) : NULL;
+        *seen = reflector;
         if (known)
             merge_constant(known, constant);
         else
@@ -238,8 +241,9 @@ static bool combine_with_image(Module *module, const Binding *sampler) {
         if (!can_combine(image, sampler))
             continue;
         image->kind = DESCRIPTOR_COMBINED_SAMPLER;
-        EACH (pair, module->sampled_pairs)
-            pair->sampler = pair->sampler == sampler->variable ? image->variable : pair->sampler;
+        EACH (sampling, module->samplings)
+            if (sampling->sampler.variable == sampler->variable)
+                sampling->sampler.variable = image->variable;
         return true;
     }
     return false;
@@ -282,6 +286,7 @@ const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled
     reflect_axis_constants(&reflector);
     reflect_variables(&reflector);
     reflect_needs(arena, module);
+    reflect_descriptor_uses(arena, module);
     combine_samplers(module);
     if (compiled->scalar_layout)
         strings_add_once(arena, &module->features, "scalarBlockLayout");
