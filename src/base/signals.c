@@ -100,7 +100,7 @@ static void handle_interruptions(void (*handler)(int)) {
 static volatile sig_atomic_t deferred_signal;
 
 static void defer(int signal_number) {
-    // Whoever asks twice means now.
+    // A second interruption ends the process at once, in case finishing up is what hangs.
     if (deferred_signal)
         die_by_signal(signal_number);
     deferred_signal = signal_number;

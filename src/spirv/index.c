@@ -197,13 +197,21 @@ uint32_t spirv_origin(const Spirv *spirv, uint32_t id) {
     return id;
 }
 
+// The numbers are those of SPIR-V's FP Encoding, which older headers lack.
+static bool scalar_of_encoding(uint32_t encoding, Scalar *scalar) {
+    enum { BFLOAT16 = 0, FLOAT8_E4M3 = 4214, FLOAT8_E5M2 = 4215 };
+    *scalar = encoding == FLOAT8_E4M3 ? SCALAR_E4M3 : SCALAR_BF16;
+    *scalar = encoding == FLOAT8_E5M2 ? SCALAR_E5M2 : *scalar;
+    return encoding == BFLOAT16 || encoding == FLOAT8_E4M3 || encoding == FLOAT8_E5M2;
+}
+
 bool spirv_scalar(const Spirv *spirv, uint32_t type, Scalar *scalar) {
     Instruction definition = spirv_definition(spirv, type);
     *scalar = SCALAR_BOOL;
     if (opcode(definition) == SpvOpTypeInt)
         return scalar_of(definition[3] ? 'i' : 'u', definition[2] / 8, scalar);
-    // A float with a further operand has another encoding, such as bfloat16.
     if (opcode(definition) == SpvOpTypeFloat)
-        return word_count(definition) == 3 && scalar_of('f', definition[2] / 8, scalar);
+        return word_count(definition) == 3 ? scalar_of('f', definition[2] / 8, scalar)
+                                           : scalar_of_encoding(definition[3], scalar);
     return opcode(definition) == SpvOpTypeBool;
 }
