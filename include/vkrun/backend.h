@@ -58,11 +58,27 @@ typedef enum {
 } AddressMode;
 typedef enum { BORDER_TRANSPARENT_BLACK, BORDER_OPAQUE_BLACK, BORDER_OPAQUE_WHITE } Border;
 
+// Both are in Vulkan's order.
+typedef enum {
+    COMPARE_NEVER,
+    COMPARE_LESS,
+    COMPARE_EQUAL,
+    COMPARE_LESS_OR_EQUAL,
+    COMPARE_GREATER,
+    COMPARE_NOT_EQUAL,
+    COMPARE_GREATER_OR_EQUAL,
+    COMPARE_ALWAYS
+} CompareOperator;
+typedef enum { REDUCTION_AVERAGE, REDUCTION_MIN, REDUCTION_MAX } SamplerReduction;
+
 // Has no padding, so that its bytes can serve as a key.
 typedef struct {
     float min_lod, max_lod;
+    float anisotropy; // 0 for none
     uint8_t address[3], border;
     bool linear, linear_mipmap, unnormalized, integer_border;
+    bool compares;
+    uint8_t compare, reduction, unused;
 } Sampler;
 
 // Holds no pointer, so that it can be sent as it is.
@@ -73,9 +89,15 @@ typedef struct {
     uint32_t resource; // NO_RESOURCE for a sampler
     uint64_t offset, bytes;
     uint32_t first_mip, mips;
+    uint32_t first_layer, layers; // 0 layers are all; one cube has six
     Sampler sampler;
     bool may_write;
 } DeviceDescriptor;
+
+// Vulkan has no sRGB storage images, so a shader sees the stored values of one as UNORM.
+static inline const TexelFormat *format_as_bound(const TexelFormat *format, DescriptorKind kind) {
+    return kind == DESCRIPTOR_STORAGE_IMAGE ? texel_format_without_srgb(format) : format;
+}
 
 typedef enum { DEVICE_NOTHING, DEVICE_DISPATCH, DEVICE_COPY } DeviceAction;
 
@@ -163,9 +185,10 @@ struct Backend {
     // The two resources exchange their memory.
     void (*swap)(void *work, uint32_t a, uint32_t b);
     void (*undo_swaps)(void *work);
-    // Hands over the first `size` bytes, in one piece or several. Of an image only level 0 can be read.
+    // Hands over the first `size` bytes, in one piece or several. Of an image they may reach into any level.
     void (*read)(void *work, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
-    // The same bytes in place, until the next call that changes the resource; null if they must be `read`.
+    // Its bytes, or an image's level 0, in place, until the next call that changes the resource; null if they
+    // must be `read`.
     const uint8_t *(*view)(void *work, uint32_t resource);
     void (*finish)(void *work);
     // From now on, reports when each dispatch and copy ran, on the host's clock.

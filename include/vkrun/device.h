@@ -19,6 +19,7 @@ typedef enum {
     USAGE_TRANSFER,
     USAGE_UNIFORM_TEXELS,
     USAGE_STORAGE_TEXELS,
+    USAGE_MINMAX,
     FORMAT_USAGES,
 } FormatUsage;
 extern const char *const format_use_names[];
@@ -51,8 +52,8 @@ typedef struct {
     LIST(QueueFamily) queues;
     Properties limits, features;
     Strings extensions;
-    uint8_t *format_uses; // a bit for each FormatUsage, by position in texel_formats; null until asked for
-    Map by_name;          // set by device_index_names
+    uint16_t *format_uses; // a bit for each FormatUsage, by position in texel_formats; null until asked for
+    Map by_name;           // set by device_index_names
 } DeviceInfo;
 typedef LIST(DeviceInfo) DeviceInfos;
 

@@ -39,7 +39,7 @@ typedef struct {
     uint32_t element;
     const Resource *resource; // null for a sampler
     uint64_t offset, bytes;
-    uint32_t first_mip, mips;
+    uint32_t first_mip, mips, first_layer, layers;
     Sampler sampler;
     bool may_write;
 } Descriptor;

@@ -13,6 +13,7 @@ const char *const format_use_names[] = {"sampled",
                                         "transfer",
                                         "uniform_texel_buffer",
                                         "storage_texel_buffer",
+                                        "minmax",
                                         NULL};
 
 static const Extension extensions[] = {

@@ -37,6 +37,7 @@ static const struct {
     uint8_t uses;
     const char *formats; // each between spaces
 } minimum_formats[] = {
+    {FETCHED, " D16_UNORM D32_SFLOAT "},
     {FILTERED, " B4G4R4A4_UNORM_PACK16 R5G6B5_UNORM_PACK16 A1R5G5B5_UNORM_PACK16 R8G8B8A8_SRGB B8G8R8A8_SRGB "
                "A8B8G8R8_SRGB_PACK32 E5B9G9R9_UFLOAT_PACK32 "},
     {FILTERED | TEXELS, " R8_UNORM R8_SNORM R8G8_UNORM R8G8_SNORM B8G8R8A8_UNORM A2B10G10R10_UNORM_PACK32 "
@@ -159,10 +160,10 @@ static Properties read_properties(Arena *arena, const Json *object) {
 }
 
 static void read_formats(Arena *arena, DeviceInfo *device, const Json *formats) {
-    device->format_uses = NEW_ARRAY(arena, uint8_t, texel_format_count);
+    device->format_uses = NEW_ARRAY(arena, uint16_t, texel_format_count);
     for (size_t format = 0; format < texel_format_count; format++) {
         JSON_EACH (use, json_get(formats, texel_formats[format].name))
-            device->format_uses[format] |= (uint8_t)(1U << json_choice(use, format_use_names));
+            device->format_uses[format] |= (uint16_t)(1U << json_choice(use, format_use_names));
         // Without a list, a device is known to have only what all have.
         for (size_t row = 0; !formats && row < COUNT_OF(minimum_formats); row++)
             if (strstr(minimum_formats[row].formats, arena_printf(arena, " %s ", texel_formats[format].name)))

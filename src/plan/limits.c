@@ -117,7 +117,8 @@ void check_format_use(Planner *planner, Span span, const Resource *resource, For
                                            "for writing with no format declared",
                                            "as an image",
                                            "in a uniform texel buffer",
-                                           "in a storage texel buffer"};
+                                           "in a storage texel buffer",
+                                           "with a reduction of min or max"};
     const DeviceSource *source = &planner->request->device;
     const DeviceInfo *device = source->describe(source->context, true);
     if (!device_format_allows(device, resource->format, use))

@@ -155,7 +155,7 @@ void describe_abilities(Arena *arena, VkPhysicalDevice physical, DeviceInfo *inf
             (unsigned)device_limit(info, "pciFunction", 0));
 }
 
-static uint8_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkFormat format) {
+static uint16_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkFormat format) {
     VkFormatProperties3 detailed = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_3};
     bool has_details = info->minor >= 3 || device_has_extension(info, "VK_KHR_format_feature_flags2");
     VkFormatProperties2 head = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_2,
@@ -177,18 +177,19 @@ static uint8_t uses_of(VkPhysicalDevice physical, const DeviceInfo *info, VkForm
             (image & VK_FORMAT_FEATURE_TRANSFER_SRC_BIT) && (image & VK_FORMAT_FEATURE_TRANSFER_DST_BIT),
         [USAGE_UNIFORM_TEXELS] = buffer & VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
         [USAGE_STORAGE_TEXELS] = buffer & VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
+        [USAGE_MINMAX] = image & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_MINMAX_BIT,
     };
     unsigned uses = 0;
     for (unsigned use = 0; use < FORMAT_USAGES; use++)
         uses |= (unsigned)allowed[use] << use;
-    return (uint8_t)uses;
+    return (uint16_t)uses;
 }
 
 void describe_formats(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info) {
-    info->format_uses = NEW_ARRAY(arena, uint8_t, texel_format_count);
+    info->format_uses = NEW_ARRAY(arena, uint16_t, texel_format_count);
     for (size_t index = 0; index < texel_format_count; index++) {
         VkFormat format = (VkFormat)texel_formats[index].vulkan;
-        if (format <= VK_FORMAT_E5B9G9R9_UFLOAT_PACK32 || info->minor >= 3)
+        if (format <= VK_FORMAT_ASTC_12x12_SRGB_BLOCK || info->minor >= 3)
             info->format_uses[index] = uses_of(physical, info, format);
     }
 }

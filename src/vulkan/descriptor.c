@@ -7,7 +7,7 @@ enum { FIRST_POOL_SIZE = 2, LARGEST_POOL_SIZE = 1024 };
 // All that a descriptor's content depends on; without padding.
 typedef struct {
     uint64_t storage, offset, bytes;
-    uint32_t first_mip, mips, format, shape;
+    uint32_t first_mip, mips, first_layer, layers, format, shape;
     Sampler sampler;
 } DescriptorKey;
 
@@ -22,7 +22,9 @@ static DescriptorKey key_of(const GpuWork *work, const DeviceDescriptor *descrip
                            descriptor->bytes,
                            descriptor->first_mip,
                            descriptor->mips,
-                           format ? format->vulkan : 0,
+                           descriptor->first_layer,
+                           descriptor->layers,
+                           format ? format_as_bound(format, descriptor->kind)->vulkan : 0,
                            2 * descriptor->shape.dim + descriptor->shape.arrayed,
                            descriptor->sampler};
 }
@@ -35,12 +37,19 @@ static VkImageView image_view(GpuWork *work, const DeviceDescriptor *descriptor)
     DescriptorKey key = key_of(work, descriptor);
     void **known = map_slot(work->arena, &work->views, &key, sizeof key);
     if (!*known) {
-        VkImageViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
-                                      .image = work->storages[key.storage].image,
-                                      .viewType = types[key.shape],
-                                      .format = (VkFormat)key.format,
-                                      .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, key.first_mip, key.mips,
-                                                           0, VK_REMAINING_ARRAY_LAYERS}};
+        const TexelFormat *format = work->workload->resources.items[descriptor->resource].format;
+        // The sRGB view of an image that is also bound for storage must not inherit that usage.
+        VkImageViewUsageCreateInfo sampled = {VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO, NULL,
+                                              VK_IMAGE_USAGE_SAMPLED_BIT};
+        bool is_srgb = format_as_bound(format, descriptor->kind)->numeric == NUMERIC_SRGB;
+        VkImageViewCreateInfo info = {
+            .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+            .pNext = is_srgb ? &sampled : NULL,
+            .image = work->storages[key.storage].image,
+            .viewType = types[key.shape],
+            .format = (VkFormat)key.format,
+            .subresourceRange = {aspect_of(format), key.first_mip, key.mips, key.first_layer,
+                                 key.layers ? key.layers : VK_REMAINING_ARRAY_LAYERS}};
         VkImageView *view = NEW(work->arena, VkImageView);
         CHECK(work->gpu, vkCreateImageView, work->gpu->device, &info, NULL, view);
         OWN(work->arena, work->gpu, IMAGE_VIEW, *view);
@@ -54,13 +63,20 @@ static VkSampler sampler_for(GpuWork *work, const Sampler *sampler) {
     if (!*known) {
         // AddressMode follows Vulkan's order, and so does Border, in which each colour has a float and an
         // integer form.
+        VkSamplerReductionModeCreateInfo reduction = {VK_STRUCTURE_TYPE_SAMPLER_REDUCTION_MODE_CREATE_INFO,
+                                                      NULL, sampler->reduction};
         VkSamplerCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
+                                    .pNext = sampler->reduction ? &reduction : NULL,
                                     .magFilter = (VkFilter)sampler->linear,
                                     .minFilter = (VkFilter)sampler->linear,
                                     .mipmapMode = (VkSamplerMipmapMode)sampler->linear_mipmap,
                                     .addressModeU = sampler->address[0],
                                     .addressModeV = sampler->address[1],
                                     .addressModeW = sampler->address[2],
+                                    .anisotropyEnable = sampler->anisotropy > 0,
+                                    .maxAnisotropy = sampler->anisotropy,
+                                    .compareEnable = sampler->compares,
+                                    .compareOp = sampler->compare,
                                     .minLod = sampler->min_lod,
                                     .maxLod = sampler->max_lod,
                                     .borderColor =

@@ -16,6 +16,7 @@ static const char *const usual_extensions[] = {"VK_EXT_shader_atomic_float",
                                                "VK_EXT_subgroup_size_control",
                                                "VK_EXT_robustness2",
                                                "VK_EXT_image_robustness",
+                                               "VK_EXT_sampler_filter_minmax",
                                                "VK_EXT_calibrated_timestamps",
                                                "VK_KHR_portability_subset",
                                                NULL};
@@ -23,6 +24,8 @@ static const char *const usual_extensions[] = {"VK_EXT_shader_atomic_float",
 // What no capability names, beside the features that start with "shader". The last three are for the
 // validation layer.
 static const char *const usual_features[] = {"scalarBlockLayout",
+                                             "samplerAnisotropy",
+                                             "samplerFilterMinmax",
                                              "uniformBufferStandardLayout",
                                              "maintenance4",
                                              "subgroupSizeControl",
@@ -50,8 +53,8 @@ static bool wants_feature(const Gpu *gpu, const StructInfo *layout, const char *
     if (starts_with(name, "robust"))
         return !gpu->options.without_robustness &&
                (gpu->options.checks != CHECKS_ALL || gpu->has_old_layer || starts_with(name, "robustImage"));
-    return layout->extension || starts_with(name, "shader") || word_index(usual_features, name) >= 0 ||
-           feature_serves_shaders(name);
+    return layout->extension || starts_with(name, "shader") || starts_with(name, "textureCompression") ||
+           word_index(usual_features, name) >= 0 || feature_serves_shaders(name);
 }
 
 // Of all that the device supports, this leaves what is wanted, and chains the structs that may be enabled.
@@ -78,20 +81,22 @@ static const VkPhysicalDeviceFeatures2 *choose_features(Gpu *gpu) {
     return head;
 }
 
-static uint32_t choose_queue_family(const DeviceInfo *info) {
+static uint32_t choose_queue_family(const DeviceInfo *info, bool with_graphics) {
     const QueueFamily *best = NULL;
     EACH (family, info->queues)
-        if (family->compute && (!best || (best->graphics && !family->graphics)))
+        if (family->compute && (family->graphics || !with_graphics) &&
+            (!best || (best->graphics && !family->graphics)))
             best = family;
     if (!best)
-        fail(STATUS_DEVICE, NOWHERE, "%s has no compute queue", info->name);
+        fail(STATUS_DEVICE, NOWHERE, "%s has no compute queue%s", info->name,
+             with_graphics ? " with graphics, which copying a depth image needs" : "");
     return (uint32_t)(best - info->queues.items);
 }
 
 void create_device(Gpu *gpu) {
     for (const char *const *name = usual_extensions; *name; name++)
         add_extension(gpu, *name);
-    gpu->queue_family = choose_queue_family(&gpu->info);
+    gpu->queue_family = choose_queue_family(&gpu->info, gpu->needs_graphics);
     VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                      .queueFamilyIndex = gpu->queue_family,
                                      .queueCount = 1,
@@ -112,12 +117,18 @@ void create_device(Gpu *gpu) {
     create_submissions(gpu);
 }
 
-void require_extensions(Gpu *gpu, const Strings *extensions) {
+// Vulkan lets only a queue with graphics copy between a buffer and a depth image.
+void require_for(Gpu *gpu, const Workload *workload) {
     size_t enabled = gpu->extensions.count;
-    EACH (name, *extensions)
+    EACH (name, workload->extensions)
         add_extension(gpu, *name);
-    if (gpu->extensions.count == enabled && gpu->submissions)
+    bool has_depth = false;
+    EACH (resource, workload->resources)
+        has_depth |= resource->is_image && resource->format->is_depth;
+    if (gpu->extensions.count == enabled && gpu->submissions &&
+        choose_queue_family(&gpu->info, has_depth) == choose_queue_family(&gpu->info, gpu->needs_graphics))
         return;
+    gpu->needs_graphics = has_depth;
     gpu->submissions = NULL;
     arena_reset(gpu->device_arena);
     create_device(gpu);

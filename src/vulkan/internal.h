@@ -119,6 +119,7 @@ struct Gpu {
     Strings extensions;
     VkQueue queue;
     uint32_t queue_family;
+    bool needs_graphics; // of that queue
     Submission *submissions;
     uint64_t staging_buffers; // made so far
     MemoryBlock reused_block; // small jobs come and go without allocating
@@ -149,7 +150,7 @@ void **query_features(Arena *arena, VkPhysicalDevice physical, const DeviceInfo 
 
 void create_device(Gpu *gpu);
 // Opens the device anew if it lacks one of these.
-void require_extensions(Gpu *gpu, const Strings *extensions);
+void require_for(Gpu *gpu, const Workload *workload);
 
 // ---- Memory
 
@@ -164,6 +165,10 @@ Buffer create_device_buffer(Allocator *allocator, uint64_t size, VkBufferUsageFl
 Buffer create_host_buffer(Arena *arena, Gpu *gpu, uint64_t size, VkBufferUsageFlags usage);
 // A buffer of exactly this range of another, or the null handle where the driver cannot place one there.
 VkBuffer create_alias(Arena *arena, Gpu *gpu, const Buffer *buffer, uint64_t offset, uint64_t size);
+// What is copied and viewed.
+static inline VkImageAspectFlags aspect_of(const TexelFormat *format) {
+    return format->is_depth ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
+}
 VkImage create_image(Allocator *allocator, const DeviceResource *resource);
 
 // ---- Work

@@ -151,10 +151,13 @@ VkImage create_image(Allocator *allocator, const DeviceResource *resource) {
                                         VK_IMAGE_TYPE_2D};
     Gpu *gpu = allocator->gpu;
     const ImageLayout *layout = &resource->image;
+    const TexelFormat *format =
+        layout->is_storage ? texel_format_without_srgb(resource->format) : resource->format;
     VkImageCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-                              .flags = layout->is_cube ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0,
+                              .flags = (layout->is_cube ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0U) |
+                                       (format != resource->format ? VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT : 0U),
                               .imageType = types[layout->shape.dim],
-                              .format = (VkFormat)resource->format->vulkan,
+                              .format = (VkFormat)format->vulkan,
                               .extent = {(uint32_t)layout->extent.width, (uint32_t)layout->extent.height,
                                          (uint32_t)layout->extent.depth},
                               .mipLevels = layout->mips,

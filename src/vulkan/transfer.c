@@ -15,15 +15,16 @@ static void order_buffer(GpuWork *work, Storage *storage, bool writes) {
 }
 
 void initialise_image(GpuWork *work, const Storage *storage) {
-    VkImageMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                                    .dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                                    .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-                                    .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                    .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                    .image = storage->image,
-                                    .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0,
-                                                         VK_REMAINING_MIP_LEVELS, 0,
-                                                         VK_REMAINING_ARRAY_LAYERS}};
+    const TexelFormat *format = storage->resource->format;
+    VkImageAspectFlags aspects = aspect_of(format) | (format->has_stencil ? VK_IMAGE_ASPECT_STENCIL_BIT : 0U);
+    VkImageMemoryBarrier barrier = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+        .dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .image = storage->image,
+        .subresourceRange = {aspects, 0, VK_REMAINING_MIP_LEVELS, 0, VK_REMAINING_ARRAY_LAYERS}};
     vkCmdPipelineBarrier(reserve_command(work, 0), VK_PIPELINE_STAGE_TRANSFER_BIT,
                          VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, NULL, 0, NULL, 1, &barrier);
 }
@@ -38,7 +39,7 @@ static void move_texels(GpuWork *work, Storage *storage, uint32_t levels, bool i
         Extent extent = extent_of_level(layout->extent, level);
         regions[level] = (VkBufferImageCopy){
             .bufferOffset = layout->level_offsets[level],
-            .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, (uint32_t)extent.layers},
+            .imageSubresource = {aspect_of(storage->resource->format), level, 0, (uint32_t)extent.layers},
             .imageExtent = {(uint32_t)extent.width, (uint32_t)extent.height, (uint32_t)extent.depth}};
     }
     order_accesses(
@@ -159,10 +160,13 @@ void vulkan_copy(void *handle, uint32_t command) {
 }
 
 // Gives the storage's memory if the host can read it, with all work done.
-static const uint8_t *begin_read(GpuWork *work, Storage *storage) {
+static const uint8_t *begin_read(GpuWork *work, Storage *storage, uint64_t size) {
     if (storage->image) {
+        uint32_t levels = 1;
+        while (storage->resource->image.level_offsets[levels] < size)
+            levels++;
         reserve_command(work, 0);
-        move_texels(work, storage, 1, false);
+        move_texels(work, storage, levels, false);
     }
     if (storage->buffer.mapped)
         vulkan_finish(work);
@@ -191,7 +195,7 @@ static void download(GpuWork *work, Storage *storage, uint64_t total, TakeBytes 
 void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take, void *context) {
     GpuWork *work = handle;
     Storage *storage = work->storage_of[resource];
-    const uint8_t *memory = begin_read(work, storage);
+    const uint8_t *memory = begin_read(work, storage, size);
     if (memory)
         take(context, memory, size);
     else
@@ -201,5 +205,5 @@ void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take
 const uint8_t *vulkan_view(void *handle, uint32_t resource) {
     GpuWork *work = handle;
     Storage *storage = work->storage_of[resource];
-    return storage->buffer.mapped ? begin_read(work, storage) : NULL;
+    return storage->buffer.mapped ? begin_read(work, storage, 1) : NULL;
 }

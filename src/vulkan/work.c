@@ -61,7 +61,7 @@ static void undo_swaps(void *handle) {
 
 static void *begin(Arena *arena, void *device, const Workload *workload, uint64_t *addresses) {
     Gpu *gpu = device;
-    require_extensions(gpu, &workload->extensions);
+    require_for(gpu, workload);
     probe_loops(gpu, arena, workload);
     forget_old_pipelines(gpu);
     size_t count = workload->resources.count;
