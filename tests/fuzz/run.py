@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(ROOT / "tests/cases"))
 tensors = importlib.import_module("tensors")
+textures = importlib.import_module("texture_files")
 TENSORS = {"u": np.zeros(3, "i1"), "v": np.arange(12, dtype="f4").reshape(4, 3)}
 TYPE_CHOICES = [bytes([choice]) for choice in (0, 1, 2, 3, 4, 0x42, 0x80, 0xC0)]
 
@@ -53,6 +54,21 @@ def gguf_seeds():
 def hdr_seeds():
     rows = b"\2\2\0\x08" + b"\x85\x80\3abc" * 4 + b"abc\x80\1\1\1\7"
     return (b"\2#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n%s\n%s" % (size, rows) for size in (b"-Y 2 +X 8", b"-X 2 +Y 8"))
+
+
+def ktx2_seeds():
+    for scheme in (0, 3):
+        yield b"\2" + textures.ktx2(37, (2, 2), [bytes(96), bytes(24)], faces=6, scheme=scheme)
+        yield b"\1" + textures.ktx2(133, (5, 3), [bytes(32), bytes(16)], layers=2, scheme=scheme)
+        yield b"\0" + textures.ktx2(123, (2, 1, 2), [bytes(16)], scheme=scheme)
+
+
+def dds_seeds():
+    yield b"\1" + textures.dds((5, 3), 2, bytes(48), b"DXT5")
+    yield b"\2" + textures.dds((2, 2), 2, bytes(240), dxgi=(88, 3, 4, 2, 0))
+    yield b"\2" + textures.dds(
+        (2, 2, 2), 1, bytes(24), flags=0x40, masks=(24, 255, 255 << 8, 255 << 16, 0), caps=1 << 21
+    )
 
 
 def table_seeds():
