@@ -4,6 +4,7 @@
 #include "vkrun/library.h"
 
 #include <libdeflate.h>
+#include <stdlib.h>
 #include <zip.h>
 
 static Library libzip = {LIBZIP_NAME, "npz", NULL};
@@ -29,12 +30,22 @@ static void discard(void *argument) {
     ZIP(zip_source_free)(archive->bytes);
 }
 
-static Archive *open_archive(Arena *arena, Blob file, const Blame *blame) {
+// When libzip 1.7 changes an archive, it frees the old bytes even if they are not its own. So it gets a copy.
+static void *copy_for_libzip(Blob file) {
+    void *copy = malloc(file.size);
+    if (!copy)
+        fail(STATUS_DEVICE, NOWHERE, "there is no memory for a copy of an npz file of %zu bytes", file.size);
+    return memcpy(copy, file.data, file.size);
+}
+
+static Archive *open_archive(Arena *arena, Blob file, bool will_change, const Blame *blame) {
     Archive *archive = NEW(arena, Archive);
     zip_error_t error;
     ZIP(zip_error_init)(&error);
     arena_defer(arena, discard, archive);
-    archive->bytes = ZIP(zip_source_buffer_create)(file.data, file.size, 0, &error);
+    bool is_copied = will_change && file.size;
+    archive->bytes = ZIP(zip_source_buffer_create)(is_copied ? copy_for_libzip(file) : file.data, file.size,
+                                                   is_copied, &error);
     archive->zip = archive->bytes ? ZIP(zip_open_from_source)(archive->bytes, 0, &error) : NULL;
     if (!archive->zip) {
         const char *cause = arena_strdup(arena, ZIP(zip_error_strerror)(&error));
@@ -95,7 +106,7 @@ static Blob read_member(Arena *arena, Archive *archive, uint64_t index, const So
 }
 
 static void open_npz(Arena *arena, Source *source, const Blame *blame) {
-    Archive *archive = open_archive(arena, source->blob, blame);
+    Archive *archive = open_archive(arena, source->blob, false, blame);
     Strings names = {0};
     LIST(uint64_t) indices = {0};
     uint64_t members = (uint64_t)ZIP(zip_get_num_entries)(archive->zip, 0);
@@ -143,7 +154,7 @@ static void add_member(Arena *arena, Archive *archive, const Tensor *tensor) {
 // libzip seeks in what it writes, so the archive is made in memory.
 static void write_npz(Arena *arena, Sink *sink, const Tensor *tensors, size_t count, Blob old) {
     Archive *archive =
-        open_archive(arena, old, &(Blame){tensors->destination.path, NULL, tensors->destination.span});
+        open_archive(arena, old, true, &(Blame){tensors->destination.path, NULL, tensors->destination.span});
     for (size_t index = 0; index < count; index++)
         add_member(arena, archive, &tensors[index]);
     check_writing(ZIP(zip_close)(archive->zip) == 0, archive);
