@@ -39,6 +39,8 @@ Files *files_new(Arena *arena);
 // Adds each file that this thread reads from now on, until the list's arena ends or another list is observed.
 // An input or golden file has to be added as such before it is read.
 void files_observe(Files *files);
+// Has `added` told of each use that is new from now on.
+void files_listen(Files *files, void (*added)(void *context, const FileUse *use), void *context);
 // Copies the use, unless it is known or is standard input or output. A null list takes nothing.
 void files_add(Files *files, FileUse use);
 const FileUses *files_uses(const Files *files);
@@ -48,3 +50,8 @@ void files_check(Files *files);
 bool files_allow(Files *files, FileUse destination, Failure *refusal);
 // Refuses the destination, or adds and writes it.
 void files_write(Files *files, FileUse destination, Blob content);
+
+// The shaders, inputs and golden files of a job, as far as its parameters tell them without planning it. A
+// path that takes more, such as a loop's index, stands for each existing file that has numbers in those
+// places.
+FileUses files_of_job(Arena *arena, const Job *job, const Settings *parameters);

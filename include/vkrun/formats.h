@@ -88,11 +88,21 @@ bool source_may_omit(const Source *source, const Type *type);
 // Only sets `given`, and evaluates nothing.
 void source_mark_given(Arena *scratch, const Source *source, const Layout *layout, uint8_t *given);
 
+// What planning has read of a stream.
+typedef struct {
+    Text *bytes;  // null until it has looked
+    Blob picture; // the first, if the stream is one of pictures
+} Lookahead;
+// Reads as far as it takes to find that picture, unless that was done before.
+void records_look_ahead(Arena *arena, Location location, const char *resource, Lookahead *lookahead);
+
 // Cuts standard input into records as it arrives.
 typedef struct RecordReader RecordReader;
-RecordReader *records_open(Arena *arena, Location location, const Layout *record);
+RecordReader *records_open(Arena *arena, Location location, const Layout *record, const Lookahead *lookahead);
 // Fills `bytes` with up to one record; gives the number of elements, or 0 at the end.
 uint64_t records_next(RecordReader *reader, uint8_t *bytes);
+// Makes records_next fail instead of waiting for input, now or later. Any thread may call it.
+void records_stop(RecordReader *reader);
 
 // ---- Destinations
 
@@ -118,10 +128,19 @@ typedef struct {
 // Writes resources to the one destination that they share, whose format holds several. If one is given a name
 // after #, or with `keeps_others`, the other tensors of a file that is there already stay.
 void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool keeps_others);
-// Writes a whole file; in one that holds several tensors, the others stay.
-void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes);
+// Writes a file that holds this tensor and the others of `old`, which may be empty.
+void output_tensor_beside(Arena *scratch, Sink *sink, const Tensor *tensor, Blob old);
+
+// One file for every record of a stream. Arrays are joined along their first axis; anything else gains one.
+typedef struct RecordWriter RecordWriter;
+// Refuses a format that can hold only one record.
+void record_writer_check(const Layout *record, Location destination);
+RecordWriter *record_writer_open(Arena *arena, Location destination, const Layout *record);
+// The layout is the record's, or that of a short one.
+void record_writer_add(RecordWriter *writer, Arena *scratch, const Layout *layout, const uint8_t *bytes);
+void record_writer_close(RecordWriter *writer);
+
 // Whether PNG can show the layout.
 bool layout_is_picture(const Layout *layout);
 // A PNG that is black where two pictures agree and brighter the more they differ.
-void output_difference(Arena *scratch, const char *path, const Layout *layout, const uint8_t *a,
-                       const uint8_t *b);
+void output_difference(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *a, const uint8_t *b);

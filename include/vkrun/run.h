@@ -15,13 +15,24 @@ void session_tidy(Session *session);
 
 #define NO_TURNS "every expectation is in a loop of no turns"
 
+// What a test wants written. It is left to the supervisor, which knows what other tests read.
+typedef struct {
+    FileRole role; // an update or an artifact
+    const char *path;
+    Blob content;
+    bool holds_several; // tensors, of which other tests may want to change others
+} PendingFile;
+typedef LIST(PendingFile) PendingFiles;
+
 // How a job ended.
 typedef struct {
     Status status;
     Text *message;
     const char *file; // where the first failure is; or null
     size_t line;
-    bool updated, reached_expectation;
+    Strings failed_goldens;
+    PendingFiles pending;
+    bool reached_expectation;
     bool began; // the device had all that the job needs, so a later failure is not for want of that
 } Outcome;
 void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure);
@@ -42,9 +53,8 @@ typedef struct {
     bool without_outputs, traced, is_test;
     bool is_last; // the process ends after this job
 
-    bool update;
-    const Map *shared_files; // by identity: golden files that must not be updated
-    const char *artifacts;   // a folder for what fails, or null
+    bool update;           // a golden file that fails or is missing yields new contents in place of a failure
+    const char *artifacts; // a folder for what fails, or null
 
     Snapshot *keep;          // filled in, if set
     const Snapshot *against; // compared with, if set

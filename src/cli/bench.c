@@ -30,11 +30,13 @@ static BenchCases run_cases(Invocation *invocation, Session *session, Status *st
     const Job *job = job_read(arena, path);
     Overrides common = overrides_of(invocation);
     Inputs *inputs = inputs_for(arena, path);
+    inputs->files = invocation->files;
     BenchCases cases = {0};
     for (size_t index = 0; index < job_case_count(job, &common.parameters) && *status <= STATUS_MISMATCH;
          index++) {
         Settings axes = job_case(arena, job, &common.parameters, index);
         Overrides overrides = overrides_for_case(arena, &common, &axes);
+        protect_from_trace(invocation, job, &overrides);
         BenchCase *result = APPEND(arena, cases);
         *result = (BenchCase){.name = job_case_name(arena, job->name, &axes),
                               .parameters = identity_of(arena, &overrides)};

@@ -23,6 +23,9 @@ static void read_job(void *context) {
 static void check_case(void *context) {
     Checker *checker = context;
     Overrides overrides = overrides_for_case(checker->case_arena, &checker->common, &checker->axes);
+    // Each case is a run of its own, whose outputs meet no other's.
+    checker->inputs->files = files_new(checker->case_arena);
+    files_observe(checker->inputs->files);
     check_job(checker->invocation->session, checker->profile, checker->shaders, checker->case_arena,
               &(RunRequest){.job = checker->job, .overrides = &overrides, .inputs = checker->inputs});
 }

@@ -24,6 +24,7 @@ typedef enum {
     OPTION_DEFINE,
     OPTION_INCLUDE,
     OPTION_STREAM,
+    OPTION_WATCH,
     OPTION_NO_EXPECT,
     OPTION_JOBS,
     OPTION_FILTER,
@@ -98,6 +99,12 @@ GpuOptions gpu_options_of(const Invocation *invocation);
 Session *open_session(Invocation *invocation, const GpuOptions *gpu);
 // The files that a job reads, where the job itself may have come from standard input.
 Inputs *inputs_for(Arena *arena, const char *job_path);
+// A trace is written even if the job fails before it has read its files, so this names them beforehand.
+void protect_from_trace(const Invocation *invocation, const Job *job, const Overrides *overrides);
+const SuiteOptions *suite_options_of(const Invocation *invocation);
+// Refuses what cannot go with --watch.
+void check_watch(const Invocation *invocation);
+void say_watching(const Invocation *invocation, Status status);
 void print_error_text(Text *text);
 
 void add_help(Text *text, const Invocation *invocation);

@@ -32,13 +32,17 @@ void add_help(Text *text, const Invocation *invocation) {
         text_add(text, "\nvkrun COMMAND --help has more. The manual is vkrun(1) and vkrun-job(5).\n");
     }
     text_add(text, invocation->names_command ? "" : "\n");
+    // test has more options than a screen has lines, so it only names those that every job takes.
+    bool abridges = invocation->command == COMMAND_TEST;
     for (OptionId id = 0; id < OPTIONS; id++) {
-        bool is_everyday = id <= OPTION_STREAM || id == OPTION_VERBOSE || id == OPTION_VERSION;
-        bool goes_without_saying = id >= OPTION_HELP && invocation->command == COMMAND_TEST;
+        bool is_everyday = id <= OPTION_WATCH || id == OPTION_VERBOSE || id == OPTION_VERSION;
+        bool is_abridged = abridges && (id <= OPTION_INCLUDE || id >= OPTION_NO_CACHE);
         if (takes(invocation->command, &options[id]) &&
-            (invocation->names_command ? !goes_without_saying : is_everyday))
+            (invocation->names_command ? !is_abridged : is_everyday))
             add_option_line(text, &options[id]);
     }
+    text_add(text, abridges ? "As for run: --device, --set, --input, -D, -I, --no-cache, --verbose, --quiet\n"
+                            : "");
 }
 
 static void add_bash(Text *text) {

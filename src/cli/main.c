@@ -25,11 +25,31 @@ static bool print_information(const Invocation *invocation) {
     return true;
 }
 
+static bool has_workers(const Invocation *invocation) {
+    return invocation->command == COMMAND_TEST || invocation->command == COMMAND_BATCH ||
+           given(invocation, OPTION_WATCH);
+}
+
 static FileUse trace_destination(const Invocation *invocation) {
     return (FileUse){.role = FILE_REPORT,
                      .path = value_of(invocation, OPTION_TRACE),
                      .owner = "the trace",
                      .signature = TRACE_SIGNATURE};
+}
+
+void protect_from_trace(const Invocation *invocation, const Job *job, const Overrides *overrides) {
+    if (!given(invocation, OPTION_TRACE))
+        return;
+    FileUses uses = files_of_job(invocation->arena, job, &overrides->parameters);
+    EACH (input, overrides->inputs)
+        *APPEND(invocation->arena, uses) =
+            (FileUse){.role = FILE_INPUT,
+                      .path = source_location(invocation->arena, input->value, "", NOWHERE).path,
+                      .owner = job->name};
+    // With --no-expect a golden file is none, and an output may make it anew.
+    EACH (use, uses)
+        if (use->role != FILE_GOLDEN || !overrides->no_expect)
+            files_add(invocation->files, *use);
 }
 
 static void run_command(void *argument) {
@@ -43,12 +63,13 @@ static void run_command(void *argument) {
     if (given(invocation, OPTION_TRACE))
         files_add(invocation->files, trace_destination(invocation));
     files_check(invocation->files);
-    bool has_workers = invocation->command == COMMAND_TEST || invocation->command == COMMAND_BATCH;
-    if (!given(invocation, OPTION_NO_CACHE))
+    // The compiler's first shader takes 80 ms, which --watch spends at its start instead of at the first
+    // save.
+    if (!given(invocation, OPTION_NO_CACHE) && !given(invocation, OPTION_WATCH))
         cache_enable();
     if (!given(invocation, OPTION_QUIET))
         progress_enable();
-    if ((given(invocation, OPTION_VERBOSE) && !has_workers) || given(invocation, OPTION_TRACE))
+    if ((given(invocation, OPTION_VERBOSE) && !has_workers(invocation)) || given(invocation, OPTION_TRACE))
         phases_enable();
     process->status = commands[invocation->command].run(invocation);
 }
@@ -91,10 +112,8 @@ int main(int count, char **arguments) {
         run_part(&process, report_phases, &process);
     if (interruption())
         die_by_signal(interruption());
-    // The reader of a stream that failed may still be waiting, with its hands on the arena.
-    bool is_stuck = given(invocation, OPTION_STREAM) && process.status > STATUS_MISMATCH;
-    bool has_workers = invocation->command == COMMAND_TEST || invocation->command == COMMAND_BATCH;
-    end_process(is_stuck ? NULL : invocation->arena,
-                has_workers || (invocation->session && session_needs_closing(invocation->session)),
+    end_process(invocation->arena,
+                has_workers(invocation) ||
+                    (invocation->session && session_needs_closing(invocation->session)),
                 process.status);
 }

@@ -39,6 +39,7 @@ const Option options[OPTIONS] = {
     [OPTION_DEFINE] = {NULL, 'D', "NAME[=VALUE]", JOB | SHADER, "define a macro in every shader"},
     [OPTION_INCLUDE] = {NULL, 'I', "DIR", JOB | SHADER, "search this folder for includes"},
     [OPTION_STREAM] = {"stream", 0, "[=end]", RUN | CHECK, "run the steps for each record on standard input"},
+    [OPTION_WATCH] = {"watch", 0, NULL, RUN | TEST, "run again whenever a file that was read changes"},
     [OPTION_NO_EXPECT] = {"no-expect", 0, NULL, JOB, "leave the expectations unchecked"},
     [OPTION_JOBS] = {"jobs", 'j', "N", TEST | BATCH, "use N worker processes"},
     [OPTION_FILTER] = {"filter", 0, "GLOB", TEST, "run the tests whose names match"},

@@ -1,6 +1,8 @@
 // vkrun test and vkrun batch.
 #include "cli.h"
+#include "vkrun/signals.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,7 +26,7 @@ static void read_shard(const Invocation *invocation, SuiteOptions *suite) {
         refuse(NOWHERE, "--shard takes I/N with I from 1 to N, not \"%s\"", text);
 }
 
-static const SuiteOptions *suite_options_of(const Invocation *invocation) {
+const SuiteOptions *suite_options_of(const Invocation *invocation) {
     SuiteOptions *suite = NEW(invocation->arena, SuiteOptions);
     *suite = (SuiteOptions){.paths = invocation->operands,
                             .filters = invocation->values[OPTION_FILTER],
@@ -34,6 +36,9 @@ static const SuiteOptions *suite_options_of(const Invocation *invocation) {
                             .artifacts = value_of(invocation, OPTION_ARTIFACTS),
                             .update = given(invocation, OPTION_UPDATE),
                             .fail_fast = given(invocation, OPTION_FAIL_FAST),
+                            .tracks_files =
+                                given(invocation, OPTION_UPDATE) || given(invocation, OPTION_ARTIFACTS) ||
+                                given(invocation, OPTION_JUNIT) || given(invocation, OPTION_WATCH),
                             .gpu = gpu_options_of(invocation),
                             .overrides = overrides_of(invocation)};
     read_shard(invocation, suite);
@@ -41,15 +46,15 @@ static const SuiteOptions *suite_options_of(const Invocation *invocation) {
 }
 
 // With all the options that bear on the outcome, but for -s, which depends on the job.
-static const char *rerun_command(const Invocation *invocation) {
+static const char *rerun_command(Arena *arena, const Invocation *invocation) {
     static const OptionId kept[] = {OPTION_DEVICE,  OPTION_INPUT,     OPTION_DEFINE,
                                     OPTION_INCLUDE, OPTION_NO_EXPECT, OPTION_REPEAT,
                                     OPTION_AGAINST, OPTION_VALIDATE,  OPTION_TIMEOUT};
-    Text *command = text_new(invocation->arena);
+    Text *command = text_new(arena);
     text_add(command, "vkrun test");
     for (size_t index = 0; index < COUNT_OF(kept); index++)
         EACH (value, invocation->values[kept[index]]) {
-            text_printf(command, " %s%s", option_spelling(invocation->arena, kept[index]),
+            text_printf(command, " %s%s", option_spelling(arena, kept[index]),
                         options[kept[index]].value ? " " : "");
             if (options[kept[index]].value)
                 text_shell_word(command, *value);
@@ -71,7 +76,7 @@ static void report_test(void *context, const Test *test) {
         tap_test(reporter->text, ++reporter->reported, test);
         progress_clear();
         print_text(reporter->text);
-    } else {
+    } else if (!test->is_kept || test->verdict == VERDICT_FAIL || test->verdict == VERDICT_ERROR) {
         console_test(reporter->text, &reporter->style, test);
     }
     if (reporter->annotates)
@@ -80,7 +85,7 @@ static void report_test(void *context, const Test *test) {
         print_for_people(reporter);
 }
 
-static Reporter reporter_of(const Invocation *invocation) {
+static Reporter reporter_of(Arena *arena, const Invocation *invocation) {
     bool junit_is_printed =
         given(invocation, OPTION_JUNIT) && path_is_stdout(value_of(invocation, OPTION_JUNIT));
     int formats = given(invocation, OPTION_JSON) + given(invocation, OPTION_TAP) + junit_is_printed;
@@ -91,13 +96,16 @@ static Reporter reporter_of(const Invocation *invocation) {
     const char *no_colour = getenv("NO_COLOR");
     ConsoleStyle style = {on_terminal && !(no_colour && *no_colour) && !same_string(getenv("TERM"), "dumb"),
                           given(invocation, OPTION_QUIET) || (formats && !verbose), verbose,
-                          rerun_command(invocation)};
-    return (Reporter){invocation,
-                      style,
-                      formats > 0,
-                      same_string(getenv("GITHUB_ACTIONS"), "true"),
-                      text_new(invocation->arena),
-                      0};
+                          rerun_command(arena, invocation)};
+    return (Reporter){invocation,      style, formats > 0, same_string(getenv("GITHUB_ACTIONS"), "true"),
+                      text_new(arena), 0};
+}
+
+static FileUse junit_destination(const Invocation *invocation) {
+    return (FileUse){.role = FILE_REPORT,
+                     .path = value_of(invocation, OPTION_JUNIT),
+                     .owner = "the JUnit report",
+                     .signature = JUNIT_SIGNATURE};
 }
 
 static void write_reports(const Reporter *reporter, const Suite *suite) {
@@ -113,33 +121,97 @@ static void write_reports(const Reporter *reporter, const Suite *suite) {
     print_for_people(reporter);
     if (given(invocation, OPTION_JUNIT)) {
         junit_report(text, suite);
-        file_write(value_of(invocation, OPTION_JUNIT), text->data, text->size);
+        files_write(suite->files, junit_destination(invocation), text_blob(text));
     }
 }
 
-Status command_test(Invocation *invocation) {
-    const SuiteOptions *wanted = suite_options_of(invocation);
-    Reporter reporter = reporter_of(invocation);
-    Suite *suite = NEW(invocation->arena, Suite);
-    *suite = suite_find(invocation->arena, wanted);
-    if (suite->selected == 0)
-        refuse(NOWHERE, wanted->filters.count ? "no test's name matches the filter; a pattern must match the "
-                                                "whole name, as '*blur*' does, and --list shows the names"
-                                              : "there is no job here: no .json file has \"shader\", "
-                                                "\"source\", \"steps\", \"buffers\" or \"images\"");
+// One run of the suite. With --watch there are many.
+typedef struct {
+    const Invocation *invocation;
+    const SuiteOptions *options;
+    Pool *pool;
+    Arena *arena;
+    Files *files;
+    Suite suite;
+    const Suite *earlier; // or null
+    bool is_news;         // false if it would only repeat the earlier one
+    Status status;
+} Round;
+
+static void find_tests(Round *round) {
+    files_observe(round->files);
+    if (given(round->invocation, OPTION_JUNIT))
+        files_add(round->files, junit_destination(round->invocation));
+    round->suite = suite_find(round->arena, round->options, round->files);
+    files_check(round->files);
+    if (round->suite.selected == 0)
+        refuse(NOWHERE, round->options->filters.count
+                            ? "no test's name matches the filter; a pattern must match the "
+                              "whole name, as '*blur*' does, and --list shows the names"
+                            : "there is no job here: no .json file has \"shader\", "
+                              "\"source\", \"steps\", \"buffers\" or \"images\"");
+}
+
+static void run_round(void *argument) {
+    Round *round = argument;
+    const Invocation *invocation = round->invocation;
+    Suite *suite = &round->suite;
+    Reporter reporter = reporter_of(round->arena, invocation);
+    find_tests(round);
     if (given(invocation, OPTION_LIST)) {
         EACH (test, suite->tests)
             text_printf(reporter.text, "%s\n", test->name);
         print_text(reporter.text);
-        return STATUS_OK;
+        return;
     }
+    round->is_news = !round->earlier || suite_keep_replies(round->arena, suite, round->earlier);
+    if (!round->is_news)
+        return;
     if (given(invocation, OPTION_TAP))
         tap_begin(reporter.text);
-    suite_run(invocation->arena, suite, wanted, report_test, &reporter);
+    suite_run(round->arena, round->pool, suite, round->options, report_test, &reporter);
     write_reports(&reporter, suite);
-    return !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0)
-               ? STATUS_OK
-               : STATUS_MISMATCH;
+    bool is_green = !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0);
+    round->status = is_green ? STATUS_OK : STATUS_MISMATCH;
+}
+
+// A mistake that would have ended the command, such as a path that has gone, may be mended by the next
+// change.
+static void watch_tests(Round round) {
+    Arena *spare = arena_new(round.invocation->arena);
+    for (bool has_run = true; !interruption();) {
+        if (round.is_news)
+            say_watching(round.invocation, round.status);
+        watch_files(files_uses(round.files));
+        Suite earlier = round.suite;
+        Arena *arena = spare;
+        spare = round.arena;
+        arena_reset(arena);
+        round = (Round){round.invocation, round.options,
+                        round.pool,       arena,
+                        files_new(arena), .earlier = has_run ? &earlier : NULL};
+        Failure failure;
+        has_run = interruption() || attempt(run_round, &round, &failure);
+        if (!has_run) {
+            fputs(failure.message, stderr);
+            round.status = failure.status;
+            round.is_news = true;
+        }
+    }
+}
+
+Status command_test(Invocation *invocation) {
+    if (given(invocation, OPTION_WATCH))
+        check_watch(invocation);
+    Round round = {.invocation = invocation,
+                   .options = suite_options_of(invocation),
+                   .arena = arena_new(invocation->arena)};
+    round.files = files_new(round.arena);
+    round.pool = suite_workers(invocation->arena, round.options);
+    run_round(&round);
+    if (given(invocation, OPTION_WATCH))
+        watch_tests(round);
+    return round.status;
 }
 
 Status command_batch(Invocation *invocation) {

@@ -8,6 +8,8 @@ struct Files {
     Arena *arena, *scratch;
     FileUses uses;
     Map known; // by role and spelling
+    void (*added)(void *, const FileUse *);
+    void *listener;
 
     // The first use of each file in each role. Finding a file's identity takes several system calls, so these
     // are brought up to date only when there is a destination to check.
@@ -47,6 +49,11 @@ void files_observe(Files *files) {
     file_observe(add_read, files);
 }
 
+void files_listen(Files *files, void (*added)(void *, const FileUse *), void *context) {
+    files->added = added;
+    files->listener = context;
+}
+
 // A destination's folders are made as it is written, so it may reach a file that its spelling cannot open.
 static FileStamp stamp_of(Files *files, const FileUse *use) {
     if (use->stamp.mode)
@@ -64,6 +71,8 @@ void files_add(Files *files, FileUse use) {
         use.path = arena_strdup(files->arena, use.path);
         use.owner = use.owner ? arena_strdup(files->arena, use.owner) : NULL;
         *APPEND(files->arena, files->uses) = use;
+        if (files->added)
+            files->added(files->listener, &use);
     }
     arena_reset(files->scratch);
 }

@@ -83,6 +83,8 @@ void write_only_tensor(const Output *output);
 
 // What comes before the values.
 Blob npy_header(Arena *arena, const Layout *layout);
+// With `may_grow`, the header takes the same room for any length of the first axis.
+Blob npy_header_of(Arena *arena, const Type *packed, bool may_grow);
 // The size of the header of the npy file that starts with these bytes; 0 if more are needed to tell.
 size_t npy_header_size(Blob start, const Blame *blame);
 // The layout of the values that follow the header.

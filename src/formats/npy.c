@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MAGIC_SIZE = 6, HEADER_ALIGNMENT = 64, LONGEST_HEADER = 1 << 20 };
+enum { MAGIC_SIZE = 6, MOST_DIGITS = 20, HEADER_ALIGNMENT = 64, LONGEST_HEADER = 1 << 20 };
 static const char magic[] = "\x93NUMPY";
 
 typedef struct {
@@ -318,12 +318,15 @@ static void describe(Arena *arena, Text *text, const Type *item) {
     text_char(text, ']');
 }
 
-Blob npy_header(Arena *arena, const Layout *layout) {
+Blob npy_header_of(Arena *arena, const Type *packed, bool may_grow) {
     Shape shape = {0};
     Text *text = text_new(arena);
     text_add(text, "{'descr': ");
-    describe(arena, text, type_dims(packed_type(arena, layout), &shape));
+    describe(arena, text, type_dims(packed, &shape));
     text_printf(text, ", 'fortran_order': False, 'shape': %s, }", shape_text(arena, &shape));
+    if (may_grow)
+        text_printf(text, "%*s", MOST_DIGITS - (int)strlen(arena_printf(arena, "%" PRIu64, shape.dims[0])),
+                    "");
     uint8_t version = text->size + HEADER_ALIGNMENT <= UINT16_MAX ? 1 : 2;
     size_t length_size = version == 1 ? 2 : 4;
     while ((MAGIC_SIZE + 2 + length_size + text->size + 1) % HEADER_ALIGNMENT)
@@ -336,6 +339,10 @@ Blob npy_header(Arena *arena, const Layout *layout) {
     text_append(header, &length, length_size);
     text_append(header, text->data, text->size);
     return text_blob(header);
+}
+
+Blob npy_header(Arena *arena, const Layout *layout) {
+    return npy_header_of(arena, packed_type(arena, layout), false);
 }
 
 static uint64_t begin_npy(Arena *arena, Sink *sink, const Layout *layout) {

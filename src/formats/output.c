@@ -54,12 +54,6 @@ void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool ke
     sink_close(sink);
 }
 
-void output_file(Arena *scratch, Location destination, const Layout *layout, const uint8_t *bytes) {
-    if (destination.format->holds_several) {
-        output_tensors(scratch, &(Tensor){destination, layout, bytes}, 1, true);
-        return;
-    }
-    Sink *sink = sink_open(scratch, destination.path);
-    output_write(scratch, sink, destination.format, layout, bytes, false);
-    sink_close(sink);
+void output_tensor_beside(Arena *scratch, Sink *sink, const Tensor *tensor, Blob old) {
+    tensor->destination.format->write_tensors(scratch, sink, tensor, 1, old);
 }

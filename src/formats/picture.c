@@ -206,8 +206,7 @@ static float pixel_difference(const Type *type, const uint8_t *a, const uint8_t 
     return largest;
 }
 
-void output_difference(Arena *scratch, const char *path, const Layout *layout, const uint8_t *a,
-                       const uint8_t *b) {
+void output_difference(Arena *scratch, Sink *sink, const Layout *layout, const uint8_t *a, const uint8_t *b) {
     // Even the smallest difference must be visible.
     static const float faintest = 64;
     uint64_t count = layout->type->count;
@@ -224,7 +223,5 @@ void output_difference(Arena *scratch, const char *path, const Layout *layout, c
                 (uint8_t)(faintest + (UINT8_MAX - faintest) * fminf(differences[pixel] / largest, 1));
     Picture picture = blank_picture(layout, SCALAR_U8, 1);
     picture.pixels = grey;
-    Sink *sink = sink_open(scratch, path);
     format_png.encode(scratch, sink, &picture);
-    sink_close(sink);
 }

@@ -2,10 +2,14 @@
 #include "internal.h"
 #include "vkrun/platform.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #define READ_SIZE (256 * KIB)
+#define SMALLEST_READ_IN_PLACE (32 * KIB)
 // Enough to see any signature that cannot be mistaken for the start of a short line of text.
 enum { SIGNATURE_SIZE = 6 };
 
@@ -16,9 +20,11 @@ struct RecordReader {
     const Layout *record;
     Layout open; // the record's layout with any number of elements
     uint64_t stride, record_count;
-    Text *input;    // read, and not yet decoded
-    Text *elements; // decoded, and not yet given out
+    Text *input;      // read, and not yet decoded
+    Text *elements;   // decoded, and not yet given out
+    size_t raw_taken; // from the front of `input`
     bool ended;
+    int stop[2]; // a pipe, which records_stop writes to
 
     TableReader *table;
     size_t lines_before;
@@ -28,7 +34,13 @@ struct RecordReader {
     Arena *npy_arena;
 };
 
-RecordReader *records_open(Arena *arena, Location location, const Layout *record) {
+static void close_stop(void *reader) {
+    close(((RecordReader *)reader)->stop[0]);
+    close(((RecordReader *)reader)->stop[1]);
+}
+
+RecordReader *records_open(Arena *arena, Location location, const Layout *record,
+                           const Lookahead *lookahead) {
     RecordReader *reader = NEW(arena, RecordReader);
     *reader = (RecordReader){.arena = arena,
                              .scratch = arena_new(arena),
@@ -45,14 +57,33 @@ RecordReader *records_open(Arena *arena, Location location, const Layout *record
     reader->record_count = is_array ? record->type->count : 1;
     reader->open.type =
         type_runtime_array(arena, is_array ? record->type->element : record->type, reader->stride);
+    if (lookahead->bytes)
+        text_append(reader->input, lookahead->bytes->data, lookahead->bytes->size);
+    if (pipe2(reader->stop, O_CLOEXEC) != 0)
+        fail(STATUS_RUN, NOWHERE, "cannot make a pipe: %s", strerror(errno));
+    arena_defer(arena, close_stop, reader);
     platform_widen_pipe(STDIN_FILENO);
     return reader;
 }
 
-static void read_more(RecordReader *reader) {
-    size_t got = read_some(STDIN_FILENO, text_reserve(reader->input, READ_SIZE), READ_SIZE);
-    reader->input->size += got;
+void records_stop(RecordReader *reader) {
+    write_fully(reader->stop[1], "", 1);
+}
+
+static size_t read_input(RecordReader *reader, void *into, size_t size) {
+    struct pollfd waits[] = {{STDIN_FILENO, POLLIN, 0}, {reader->stop[0], POLLIN, 0}};
+    while (poll(waits, COUNT_OF(waits), -1) < 0 && errno == EINTR) {
+    }
+    if (waits[1].revents)
+        fail(STATUS_RUN, NOWHERE, "the stream was stopped");
+    size_t got = read_some(STDIN_FILENO, into, size);
     reader->ended = got == 0;
+    return got;
+}
+
+static void read_more(RecordReader *reader) {
+    size_t got = read_input(reader, text_reserve(reader->input, READ_SIZE), READ_SIZE);
+    reader->input->size += got;
 }
 
 static Blob pending(const RecordReader *reader) {
@@ -197,6 +228,27 @@ static void recognise(RecordReader *reader) {
     reader->location.format = format_recognise(pending(reader));
 }
 
+void records_look_ahead(Arena *arena, Location location, const char *resource, Lookahead *lookahead) {
+    if (lookahead->bytes)
+        return;
+    RecordReader reader = {.location = location,
+                           .blame = {"<stdin>", resource, location.span},
+                           .input = text_new(arena),
+                           .stop = {-1, -1}};
+    lookahead->bytes = reader.input;
+    if (!location.format)
+        recognise(&reader);
+    size_t size = 0;
+    while (reader.location.format->first_size && !size && (reader.input->size || !reader.ended)) {
+        size = reader.input->size ? reader.location.format->first_size(pending(&reader), &reader.blame) : 0;
+        if (!size && reader.ended)
+            refuse(location.span, "the input ends inside a picture of \"%s\"", resource);
+        if (!size)
+            read_more(&reader);
+    }
+    lookahead->picture = (Blob){.data = pending(&reader).data, .size = size};
+}
+
 // False if nothing more can be decoded until more is read.
 static bool decode(RecordReader *reader) {
     arena_reset(reader->scratch);
@@ -229,18 +281,36 @@ static uint64_t next_decoded(RecordReader *reader, uint8_t *bytes) {
     return count;
 }
 
+// Small records are cut from one large read, and large ones are read in place.
+static size_t next_raw(RecordReader *reader, uint8_t *bytes, size_t size) {
+    size_t done = 0;
+    while (done < size && (reader->raw_taken < reader->input->size || !reader->ended)) {
+        size_t held = MIN(reader->input->size - reader->raw_taken, size - done);
+        if (held) {
+            memcpy(bytes + done, reader->input->data + reader->raw_taken, held);
+            reader->raw_taken += held;
+            done += held;
+        } else if (size >= SMALLEST_READ_IN_PLACE) {
+            done += read_input(reader, bytes + done, size - done);
+        } else {
+            reader->input->size = reader->raw_taken = 0;
+            read_more(reader);
+        }
+    }
+    return done;
+}
+
 uint64_t records_next(RecordReader *reader, uint8_t *bytes) {
     if (!reader->location.format)
         recognise(reader);
     uint64_t count = 0;
     if (reader->location.format != &format_raw) {
         count = next_decoded(reader, bytes);
-    } else if (!reader->ended) {
-        size_t size = read_fully(STDIN_FILENO, bytes, reader->record_count * reader->stride);
+    } else {
+        size_t size = next_raw(reader, bytes, reader->record_count * reader->stride);
         if (size % reader->stride)
             refuse_part(reader, "an element");
         count = size / reader->stride;
-        reader->ended = count < reader->record_count;
     }
     if (count && count < reader->record_count && reader->record->is_image)
         refuse_part(reader, "a picture");

@@ -26,7 +26,7 @@ static void choose_outputs(Planner *planner) {
             (*resource)->output = (Location){.format = &format_json, .path = "-"};
 }
 
-static void check_destination(Planner *planner, Resource *resource, Map *taken) {
+static void check_destination(Planner *planner, Resource *resource, const Resource **last_printed) {
     Location *output = &resource->output;
     const char *identity = path_identity(planner->arena, output->path);
     output->path = path_is_stdout(identity) ? "-" : output->path;
@@ -36,17 +36,11 @@ static void check_destination(Planner *planner, Resource *resource, Map *taken) 
                         .path = output->path,
                         .owner = arena_printf(planner->arena, "\"%s\"", resource->layout.name),
                         .span = output->span});
-    if (same_string(identity, path_identity(planner->arena, planner->job->name)))
-        refuse(output->span, "writing \"%s\" to %s would replace the job itself", resource->layout.name,
-               output->path);
-    const Resource *rival = map_find(taken, identity);
-    map_set(planner->arena, taken, identity, resource);
-    if (!rival || same_string(identity, "/dev/null"))
-        return;
     if (!path_is_stdout(identity))
-        refuse(output->span, "\"%s\" and \"%s\" would both be written to %s", rival->layout.name,
-               resource->layout.name, output->path);
-    if (rival->output.format != &format_json || output->format != &format_json)
+        return;
+    const Resource *rival = *last_printed;
+    *last_printed = resource;
+    if (rival && (rival->output.format != &format_json || output->format != &format_json))
         refuse(output->span,
                "\"%s\" and \"%s\" both go to standard output, which only JSON can share; send one to a file",
                rival->layout.name, resource->layout.name);
@@ -57,11 +51,11 @@ void settle_outputs(Planner *planner) {
         refuse(NOWHERE, "--stream needs a resource that reads standard input: give one \"file\": \"raw:-\", "
                         "or use -i NAME=raw:-");
     choose_outputs(planner);
-    Map taken = {0};
+    const Resource *last_printed = NULL;
     EACH (resource, planner->plan->resources) {
         if (planner->request->without_outputs)
             (*resource)->output.path = NULL;
         if ((*resource)->output.path)
-            check_destination(planner, *resource, &taken);
+            check_destination(planner, *resource, &last_printed);
     }
 }

@@ -23,7 +23,6 @@ static void run_body(void *argument) {
 
 Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *request,
                         void (*body)(Execution *, void *), void *context) {
-    // A stream's threads may outlive a failure, and with them all that they refer to.
     Outcome *outcome = NEW(arena, Outcome);
     Execution *execution = NEW(arena, Execution);
     outcome->message = text_new(arena);

@@ -22,7 +22,8 @@ typedef struct {
     Plan *plan;
     Work *work;
     bool skips_expectations;
-    Map passed, failed; // expectations so far; each is reported once
+    Map failed;   // expectations, each of which is reported once
+    Map proposed; // golden files and their tensors
     size_t failures;
     uint64_t records; // of a stream, that have begun
 } Execution;
@@ -39,7 +40,7 @@ void execution_load(Execution *execution, const Resource *resource);
 void execution_write(Execution *execution, const Resource *resource, const Values *values, const Turn *turn);
 void execution_steps(Execution *execution);
 
-void check_expectation(Execution *execution, Expectation *expectation, const Turn *turn);
+void check_expectation(Execution *execution, const Expectation *expectation, const Turn *turn);
 void check_final_expectations(Execution *execution);
 void keep_snapshot(Execution *execution, Snapshot *snapshot);
 void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     Execution *execution;
     RecordReader *reader;
+    Task *reading;
     Arena *writer_scratch;
     Record *slots;
     uint64_t slot_count;
@@ -33,7 +34,7 @@ typedef struct {
     pthread_cond_t changed;
     Stage read, run, written;
     bool has_failed;
-    Failure failure; // of the reader or the writer
+    Failure failure; // the first, of any of the three
 } Stream;
 
 // Waits until `stage` has passed more than `position` records; false if it never will.
@@ -140,6 +141,7 @@ static void run_record(Stream *stream, Record *record) {
 
 static void run_records(void *argument) {
     Stream *stream = argument;
+    stream->reading = task_start(stream->execution->arena, reader_thread, stream);
     uint64_t bytes = 0;
     for (uint64_t next = 0; await(stream, &stream->read, next); next++) {
         run_record(stream, &stream->slots[next % stream->slot_count]);
@@ -151,30 +153,26 @@ static void run_records(void *argument) {
 
 void run_stream(Execution *execution) {
     const Resource *streamed = execution->plan->streamed;
-    // After a failure the reader may wait on its input for ever, so its memory is never given back.
-    static Arena *reader_arena;
-    reader_arena = arena_new(NULL);
     Stream *stream = NEW(execution->arena, Stream);
     *stream = (Stream){.execution = execution,
-                       .reader = records_open(reader_arena, streamed->stream_source, &streamed->layout),
+                       .reader = records_open(arena_new(execution->arena), streamed->stream_source,
+                                              &streamed->layout, &(Lookahead){0}),
                        .writer_scratch = arena_new(execution->arena),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER};
     make_slots(stream);
     if (stdout_is_terminal() && execution->request->overrides->stream == STREAM_EACH)
         progress_disable();
-    Task *reader = task_start(execution->arena, reader_thread, stream);
     Task *writer = task_start(execution->arena, writer_thread, stream);
     Failure failure;
     bool ran = attempt(run_records, stream, &failure);
     // Records that are finished are written, whatever became of the next.
     advance(stream, &stream->run, true, ran ? NULL : &failure);
     task_join(writer);
-    pthread_mutex_lock(&stream->lock);
-    bool has_failed = stream->has_failed;
-    pthread_mutex_unlock(&stream->lock);
-    if (has_failed)
+    // After a failure the reader may be waiting for input that never comes.
+    records_stop(stream->reader);
+    if (stream->reading)
+        task_join(stream->reading);
+    if (stream->has_failed)
         fail_again(&stream->failure);
-    task_join(reader);
-    arena_free(reader_arena);
 }

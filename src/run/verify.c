@@ -16,6 +16,20 @@ static void report_mismatch(Execution *execution, Span span, const char *lead, T
     outcome_add(execution->arena, execution->outcome, &failure);
 }
 
+// The contents must last as long as the outcome.
+static void add_pending(Execution *execution, FileRole role, const char *path, const Text *content) {
+    *APPEND(execution->arena, execution->outcome->pending) = (PendingFile){
+        .role = role, .path = arena_strdup(execution->arena, path), .content = text_blob(content)};
+}
+
+static void add_encoded(Execution *execution, FileRole role, Location destination, const Layout *layout,
+                        const uint8_t *bytes) {
+    Text *content = text_new(execution->arena);
+    output_write(execution->scratch, sink_into_text(execution->scratch, content), destination.format, layout,
+                 bytes, false);
+    add_pending(execution, role, destination.path, content);
+}
+
 static void keep_artifacts(Execution *execution, const Layout *layout, const uint8_t *got,
                            const uint8_t *expected) {
     Arena *scratch = execution->scratch;
@@ -24,17 +38,21 @@ static void keep_artifacts(Execution *execution, const Layout *layout, const uin
     const char *stem = path_join(scratch, execution->request->artifacts, layout->name);
     if (execution->failures > 1)
         stem = arena_printf(scratch, "%s-%zu", stem, execution->failures);
-    output_file(scratch, (Location){.format = &format_npy, .path = arena_printf(scratch, "%s.npy", stem)},
-                layout, got);
+    add_encoded(execution, FILE_ARTIFACT,
+                (Location){.format = &format_npy, .path = arena_printf(scratch, "%s.npy", stem)}, layout,
+                got);
     // A picture has no room for plain integers beyond 16 bits.
     Leaf leaf = layout->type->leaf;
     if (layout_is_picture(layout) && (scalar_is_float(leaf.scalar) || leaf.normalized ||
                                       leaf.scalar == SCALAR_U8 || leaf.scalar == SCALAR_U16))
-        output_file(scratch, (Location){.format = &format_png, .path = arena_printf(scratch, "%s.png", stem)},
-                    layout, got);
-    if (layout_is_picture(layout) && expected)
-        output_difference(scratch, arena_printf(scratch, "%s.diff.png", stem), layout, got, expected);
-    text_printf(execution->outcome->message, "  the result is kept in %s.npy\n", stem);
+        add_encoded(execution, FILE_ARTIFACT,
+                    (Location){.format = &format_png, .path = arena_printf(scratch, "%s.png", stem)}, layout,
+                    got);
+    if (layout_is_picture(layout) && expected) {
+        Text *content = text_new(execution->arena);
+        output_difference(scratch, sink_into_text(scratch, content), layout, got, expected);
+        add_pending(execution, FILE_ARTIFACT, arena_printf(scratch, "%s.diff.png", stem), content);
+    }
 }
 
 // Another resource as it is now, in the layout of the part that is compared.
@@ -82,51 +100,72 @@ static const char *why_not_updated(Execution *execution, const Expectation *expe
     Settings xfails = job_xfails(execution->scratch, execution->request->job);
     if (xfail_reason(&xfails, execution->plan->device->name))
         return "the job is expected to fail here";
-    if (map_find(execution->request->shared_files,
-                 path_identity(execution->scratch, expectation->golden.path)))
-        return "other tests or steps use it too";
-    return map_get(&execution->passed, (const void *)&expectation, sizeof(void *))
-               ? "it served an earlier turn of this loop"
-               : NULL;
+    return NULL;
 }
 
-// False if that is not allowed.
-static bool update_golden(Execution *execution, Expectation *expectation, const Comparison *comparison,
-                          const uint8_t *result) {
+// The other tensors stay as this run has read them, or has already proposed them.
+static void propose_tensor(Execution *execution, const Tensor *tensor) {
+    const char *path = tensor->destination.path;
+    const char *identity = path_identity(execution->scratch, path);
+    const Blob *read = map_find(&execution->request->inputs->by_path, path);
+    PendingFile *file = NULL;
+    EACH (earlier, execution->outcome->pending)
+        if (earlier->holds_several && same_string(path_identity(execution->scratch, earlier->path), identity))
+            file = earlier;
+    if (!file) {
+        file = APPEND(execution->arena, execution->outcome->pending);
+        *file = (PendingFile){FILE_UPDATE, path, read ? *read : (Blob){0}, true};
+    }
+    Text *content = text_new(execution->arena);
+    output_tensor_beside(execution->scratch, sink_into_text(execution->scratch, content), tensor,
+                         file->content);
+    file->content = text_blob(content);
+}
+
+// False if that is not allowed. Whether the new contents hold, here and elsewhere, is for a second run to
+// show.
+static bool propose_golden(Execution *execution, const Expectation *expectation, const Comparison *comparison,
+                           const uint8_t *result) {
+    const char *path = expectation->golden.path;
     const char *obstacle = why_not_updated(execution, expectation, comparison);
-    text_printf(execution->outcome->message, "%s %s%s%s\n", obstacle ? "not updated:" : "updated",
-                expectation->golden.path, obstacle ? ", because " : "", obstacle ? obstacle : "");
+    if (obstacle)
+        text_printf(execution->outcome->message, "not updated: %s, because %s\n", path, obstacle);
     if (obstacle)
         return false;
-    Location destination = destination_of(expectation->golden);
-    output_check(&expectation->resource->layout, destination);
-    output_file(execution->scratch, destination, &expectation->resource->layout, result);
-    expectation_reload(execution->plan, expectation);
-    execution->outcome->updated = true;
+    Tensor tensor = {destination_of(expectation->golden), &expectation->resource->layout, result};
+    bool holds_several = format_holds_several(tensor.destination.format);
+    const char *name = tensor.destination.tensor ? tensor.destination.tensor : tensor.layout->name;
+    const char *key = arena_printf(execution->scratch, "%s#%s", path, holds_several ? name : "");
+    if (map_find(&execution->proposed, key))
+        return true;
+    map_set(execution->arena, &execution->proposed, key, path);
+    output_check(tensor.layout, tensor.destination);
+    if (holds_several)
+        propose_tensor(execution, &tensor);
+    else
+        add_encoded(execution, FILE_UPDATE, tensor.destination, tensor.layout, result);
     return true;
 }
 
-void check_expectation(Execution *execution, Expectation *expectation, const Turn *turn) {
+void check_expectation(Execution *execution, const Expectation *expectation, const Turn *turn) {
     if (map_get(&execution->failed, (const void *)&expectation, sizeof(void *)))
         return;
     execution->outcome->reached_expectation = true;
     const uint8_t *result = work_read(execution->work, execution->scratch, expectation->resource);
-    bool may_update = execution->request->update && expectation->golden.path;
-    if (expectation->unusable && !update_golden(execution, expectation, NULL, result))
-        fail_again(expectation->unusable);
+    if (expectation->unusable) {
+        if (!propose_golden(execution, expectation, NULL, result))
+            fail_again(expectation->unusable);
+        return;
+    }
     Text *report = text_new(execution->scratch);
     Comparison comparison = comparison_of(execution, expectation, turn, result);
-    bool holds = compare(execution->scratch, &comparison, report);
-    // A new file is checked like any other: bounds still apply, and a picture may not hold every digit.
-    if (!holds && may_update && update_golden(execution, expectation, &comparison, result)) {
-        report->size = 0;
-        comparison = comparison_of(execution, expectation, turn, result);
-        holds = compare(execution->scratch, &comparison, report);
-    }
-    *map_slot(execution->arena, holds ? &execution->passed : &execution->failed, (const void *)&expectation,
-              sizeof(void *)) = expectation;
-    if (holds)
+    bool may_update = execution->request->update && expectation->golden.path;
+    if (compare(execution->scratch, &comparison, report) ||
+        (may_update && propose_golden(execution, expectation, &comparison, result)))
         return;
+    *map_slot(execution->arena, &execution->failed, (const void *)&expectation, sizeof(void *)) = execution;
+    if (expectation->golden.path)
+        *APPEND(execution->arena, execution->outcome->failed_goldens) = expectation->golden.path;
     report_mismatch(execution, expectation->span, turn_text(execution->scratch, &expectation->values, turn),
                     report);
     keep_artifacts(execution, &expectation->resource->layout, result,

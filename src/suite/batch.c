@@ -41,8 +41,9 @@ static void add_settings(Arena *arena, Settings *settings, const Json *object, b
     *settings = all;
 }
 
-static void serve_request(const void *context, Sessions *sessions, Arena *arena, Blob line, Outcome *outcome,
-                          Text *printed) {
+static void serve_request(Service *service) {
+    Arena *arena = service->arena;
+    Blob line = service->request;
     if (line.size == 0)
         refuse(NOWHERE, "the request is longer than the limit of %d MiB", (int)(JOB_MAX_BYTES / MIB));
     const Json *request = parse_request(arena, line);
@@ -50,16 +51,17 @@ static void serve_request(const void *context, Sessions *sessions, Arena *arena,
     const Json *job = json_get(request, "job");
     if (!json_is(job, JSON_STRING) && !json_is(job, JSON_OBJECT))
         refuse(job ? job->span : request->span, "a request needs \"job\": a path, or the job itself");
-    Overrides overrides = *(const Overrides *)context;
+    Overrides overrides = service->options->overrides;
     add_settings(arena, &overrides.parameters, json_get(request, "set"), true);
     add_settings(arena, &overrides.inputs, json_get(request, "inputs"), false);
     add_settings(arena, &overrides.outputs, json_get(request, "outputs"), false);
-    *outcome = run_job(
-        sessions->first, arena,
-        &(RunRequest){.job = job->kind == JSON_STRING ? job_read(arena, job->text) : job_of(arena, job, ""),
+    service->inputs->stdin_reader = "vkrun batch";
+    RunRequest run = {.job = job->kind == JSON_STRING ? job_read(arena, job->text) : job_of(arena, job, ""),
                       .overrides = &overrides,
-                      .inputs = &(Inputs){.arena = arena, .stdin_reader = "vkrun batch"},
-                      .printed = printed});
+                      .inputs = service->inputs,
+                      .printed = service->printed};
+    limit_waiting(arena, run.job, &overrides);
+    service->outcome = run_job(service->sessions->first, arena, &run);
 }
 
 typedef struct {
@@ -156,8 +158,7 @@ Status batch_run(Arena *arena, const SuiteOptions *options) {
     requests->input = text_new(arena);
     for (size_t index = 0; index < WINDOW; index++)
         requests->window[index].text = text_new(arena);
-    requests->pool =
-        pool_new(arena, &options->gpu, MAX(options->workers, 1), serve_request, &options->overrides);
+    requests->pool = pool_new(arena, options, MAX(options->workers, 1), serve_request);
     signals_defer_interruption();
     pool_warm_up(requests->pool);
     while (!interruption()) {

@@ -1,5 +1,5 @@
 // From paths to a sorted list of tests.
-#include "vkrun/suite.h"
+#include "runner.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,19 +12,27 @@ typedef struct {
     const SuiteOptions *options;
     Suite *suite;
     Strings files;
-    Map visited;       // files and folders, by device and inode
-    Map used_files;    // what jobs read, by identity
+    Map visited; // files and folders, by identity
+    Map artifact_folders;
     Map used_settings; // -s that some job declares
     const char *path;  // of the file in hand
     const Job *job;
-    const Scope *scope;
 } Finder;
+
+void test_add_use(Arena *arena, Suite *suite, Test *test, FileUse use) {
+    use.path = arena_strdup(arena, use.path);
+    use.owner = test->name;
+    *APPEND(arena, test->uses) = use;
+    files_add(suite->files, use);
+}
 
 static void add_folder(Finder *finder, const char *folder);
 
 static void add_path(Finder *finder, const char *path, bool is_named) {
     struct stat status;
     bool is_json = same_string(path_extension(path), "json");
+    if (is_named)
+        files_add(finder->suite->files, (FileUse){.role = FILE_READ, .path = path});
     if (stat(path, &status) != 0) {
         if (is_named)
             refuse(NOWHERE, "cannot read %s: %s", path, strerror(errno));
@@ -54,6 +62,7 @@ static void add_path(Finder *finder, const char *path, bool is_named) {
 }
 
 static void add_folder(Finder *finder, const char *folder) {
+    files_add(finder->suite->files, (FileUse){.role = FILE_READ, .path = folder});
     struct dirent **names = NULL;
     int count = scandir(folder, &names, NULL, alphasort);
     if (count < 0)
@@ -79,51 +88,83 @@ static bool is_selected(const SuiteOptions *options, const Test *test) {
     return options->filters.count == 0;
 }
 
-static void add_test(Finder *finder, Test test) {
-    const SuiteOptions *options = finder->options;
-    if (!is_selected(options, &test))
-        return;
-    size_t position = finder->suite->selected++;
-    if (!options->shards || position % options->shards + 1 == options->shard)
-        *APPEND(finder->arena, finder->suite->tests) = test;
+// One folder for each test, whatever its name holds.
+static const char *artifact_folder(Finder *finder, const char *name) {
+    char *stem = arena_strdup(finder->scratch, name + strspn(name, "./"));
+    for (char *c = stem; *c; c++)
+        if (!is_word_character(*c) && (!strchr("/.=,[]-", *c) || (*c == '.' && c[1] == '.')))
+            *c = '_';
+    size_t *earlier = map_find(&finder->artifact_folders, stem);
+    if (!earlier)
+        map_set(finder->arena, &finder->artifact_folders, stem, NEW(finder->arena, size_t));
+    return path_join(finder->arena, finder->options->artifacts,
+                     earlier ? arena_printf(finder->scratch, "%s~%zu", stem, ++*earlier + 1) : stem);
 }
 
 typedef struct {
     Finder *finder;
-    const Template *file;
-    const char *text;
-} Expansion;
+    Test *test;
+} Surveyed;
 
-static void expand(void *context) {
-    Expansion *expansion = context;
-    expansion->text = template_text(expansion->finder->scratch, expansion->file, expansion->finder->scope);
+static void survey(Arena *scratch, void *context) {
+    Finder *finder = ((Surveyed *)context)->finder;
+    Test *test = ((Surveyed *)context)->test;
+    Overrides overrides =
+        overrides_for_case(scratch, &(Overrides){.parameters = test->settings}, &test->axes);
+    FileUses uses = files_of_job(scratch, finder->job, &overrides.parameters);
+    EACH (use, uses) {
+        use->stamp = file_stamp(use->path);
+        test_add_use(finder->arena, finder->suite, test, *use);
+    }
 }
 
-// A path that takes more than parameters to spell out is compared as it is written.
-static void note_file(Finder *finder, Path file) {
-    Expansion expansion = {finder, file.template, file.template->text};
+static void survey_with_scratch(void *context) {
+    with_scratch(survey, context);
+}
+
+// If its parameters are wrong, the test fails with that as it runs.
+static void note_files(Finder *finder, Test *test) {
     Failure ignored;
-    attempt(expand, &expansion, &ignored);
-    Location location = source_location(finder->scratch, expansion.text, file.folder, file.template->span);
-    const char *identity = path_identity(finder->scratch, location.path);
-    map_set(finder->arena,
-            map_find(&finder->used_files, identity) ? &finder->suite->shared_files : &finder->used_files,
-            identity, finder);
+    if (finder->options->tracks_files && finder->job)
+        attempt(survey_with_scratch, &(Surveyed){finder, test}, &ignored);
 }
 
-// Every combination counts, also those that a filter, a shard or -s leaves out of this run.
-static void note_files(Finder *finder, const Settings *settings) {
-    Overrides unpinned = {0};
+static void add_test(Finder *finder, Test test) {
+    const SuiteOptions *options = finder->options;
+    Suite *suite = finder->suite;
+    bool runs = is_selected(options, &test);
+    size_t position = suite->selected;
+    suite->selected += runs;
+    runs &= !options->shards || position % options->shards + 1 == options->shard;
+    test.artifacts = options->artifacts ? artifact_folder(finder, test.name) : NULL;
+    note_files(finder, &test);
+    if (runs)
+        *APPEND(finder->arena, suite->tests) = test;
+    else if (options->tracks_files)
+        *APPEND(finder->arena, suite->left_out) = test;
+}
+
+// The combinations that -s leaves out read files too.
+static void add_unpinned(Finder *finder, const Settings *settings) {
+    Test test = {.path = finder->path};
     EACH (setting, *settings)
         if (!job_varies(finder->job, setting->name))
-            *APPEND(finder->scratch, unpinned.parameters) = *setting;
-    for (size_t index = 0; index < job_case_count(finder->job, &unpinned.parameters); index++) {
-        Settings axes = job_case(finder->scratch, finder->job, &unpinned.parameters, index);
-        Overrides overrides = overrides_for_case(finder->scratch, &unpinned, &axes);
-        finder->scope = job_parameters(finder->scratch, finder->job, &overrides.parameters);
-        EACH (file, finder->job->files)
-            if (file->role != JOB_FILE_SHADER)
-                note_file(finder, file->path);
+            *APPEND(finder->arena, test.settings) = *setting;
+    for (size_t index = 0;
+         test.settings.count < settings->count && index < job_case_count(finder->job, &test.settings);
+         index++) {
+        Test other = test;
+        other.axes = job_case(finder->arena, finder->job, &test.settings, index);
+        other.name = job_case_name(finder->arena, test.path, &other.axes);
+        bool is_pinned_out = false;
+        EACH (axis, other.axes) {
+            const char *pinned = setting_value(settings, axis->name);
+            is_pinned_out |= pinned && !same_string(pinned, axis->value);
+        }
+        if (!is_pinned_out)
+            continue;
+        note_files(finder, &other);
+        *APPEND(finder->arena, finder->suite->left_out) = other;
     }
 }
 
@@ -139,8 +180,8 @@ static void add_tests_of_file(void *context) {
             *APPEND(finder->arena, test.settings) = *setting;
             map_set(finder->arena, &finder->used_settings, setting->name, finder);
         }
-    if (finder->options->update)
-        note_files(finder, &test.settings);
+    if (finder->options->tracks_files)
+        add_unpinned(finder, &test.settings);
     for (size_t index = 0; index < job_case_count(job, &test.settings); index++) {
         test.axes = job_case(finder->arena, job, &test.settings, index);
         test.name = job_case_name(finder->arena, test.path, &test.axes);
@@ -152,9 +193,10 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-Suite suite_find(Arena *arena, const SuiteOptions *options) {
-    Suite suite = {0};
+Suite suite_find(Arena *arena, const SuiteOptions *options, Files *files) {
+    Suite suite = {.files = files};
     Finder finder = {.arena = arena, .scratch = arena_new(arena), .options = options, .suite = &suite};
+    limit_waiting(arena, NULL, &options->overrides);
     if (options->paths.count == 0)
         add_path(&finder, ".", true);
     EACH (path, options->paths)
@@ -164,8 +206,10 @@ Suite suite_find(Arena *arena, const SuiteOptions *options) {
     EACH (path, finder.files) {
         Failure failure;
         finder.path = *path;
+        bool is_right = attempt(add_tests_of_file, &finder, &failure);
+        finder.job = NULL;
         // A file that is wrong is one test, and the worker that reads it again says why.
-        if (!attempt(add_tests_of_file, &finder, &failure))
+        if (!is_right)
             add_test(&finder, (Test){.name = *path, .path = *path});
         arena_reset(finder.scratch);
     }

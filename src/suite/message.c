@@ -14,17 +14,71 @@ bool message_receive(int socket, Arena *arena, Blob *message) {
     return read_fully(socket, data, size) == size;
 }
 
+void pending_pack(Text *out, const PendingFiles *files) {
+    PACK(out, files->count);
+    EACH (file, *files) {
+        PACK(out, file->role);
+        PACK(out, file->holds_several);
+        pack_string(out, file->path);
+        pack_bytes(out, file->content.data, file->content.size);
+    }
+}
+
+PendingFiles pending_unpack(Arena *arena, Blob *in) {
+    PendingFiles files = {0};
+    size_t count = 0;
+    for (UNPACK(in, count); count; count--) {
+        PendingFile *file = APPEND(arena, files);
+        UNPACK(in, file->role);
+        UNPACK(in, file->holds_several);
+        file->path = unpack_string(in);
+        file->content = unpack_bytes(in);
+    }
+    return files;
+}
+
 // The reply goes as it is, and each thing that it points to follows.
 void reply_pack(Text *out, const Reply *reply) {
     PACK(out, *reply);
     pack_string(out, reply->file);
     pack_string(out, reply->message);
     pack_string(out, reply->printed);
+    EACH (path, reply->failed_goldens)
+        pack_string(out, *path);
+    pending_pack(out, &reply->pending);
 }
 
-void reply_unpack(Blob *in, Reply *reply) {
-    UNPACK(in, *reply);
-    reply->file = unpack_string(in);
-    reply->message = unpack_string(in);
-    reply->printed = unpack_string(in);
+void reply_unpack(Arena *arena, Blob in, Reply *reply) {
+    UNPACK(&in, *reply);
+    reply->file = unpack_string(&in);
+    reply->message = unpack_string(&in);
+    reply->printed = unpack_string(&in);
+    Strings failed_goldens = {0};
+    while (failed_goldens.count < reply->failed_goldens.count)
+        *APPEND(arena, failed_goldens) = unpack_string(&in);
+    reply->failed_goldens = failed_goldens;
+    reply->pending = pending_unpack(arena, &in);
+    reply->uses = (FileUses){0};
+}
+
+void reply_check_device(const Reply *reply) {
+    if (!reply->has_no_device)
+        return;
+    Failure failure = {.status = STATUS_DEVICE};
+    failure_note(&failure, "%s", reply->message);
+    fail_again(&failure);
+}
+
+void use_pack(Text *out, const FileUse *use) {
+    PACK(out, use->role);
+    PACK(out, use->stamp);
+    pack_string(out, use->path);
+}
+
+FileUse use_unpack(Blob *in) {
+    FileUse use = {0};
+    UNPACK(in, use.role);
+    UNPACK(in, use.stamp);
+    use.path = unpack_string(in);
+    return use;
 }

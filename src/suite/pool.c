@@ -22,13 +22,14 @@ typedef struct {
     size_t ticket;
     uint64_t started_ns;
     char *crash_message; // shared with the process, for its crash handler
+    Arena *arena;        // for one request
+    FileUses uses;
 } Worker;
 
 struct Pool {
     Arena *arena;
-    GpuOptions gpu;
+    const SuiteOptions *options;
     Serve *serve;
-    const void *context;
     size_t size;
     bool chooses_size;
     Worker workers[MOST_WORKERS];
@@ -40,12 +41,11 @@ static void close_pool(void *pool) {
     pool_close(pool);
 }
 
-Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve, const void *context) {
+Pool *pool_new(Arena *arena, const SuiteOptions *options, size_t workers, Serve *serve) {
     Pool *pool = NEW(arena, Pool);
     *pool = (Pool){.arena = arena,
-                   .gpu = *gpu,
+                   .options = options,
                    .serve = serve,
-                   .context = context,
                    .size = MIN(MAX(workers, 1), MOST_WORKERS),
                    .chooses_size = workers == 0,
                    .received = arena_new(arena)};
@@ -79,8 +79,8 @@ static void start_worker(Pool *pool, Worker *worker) {
     if (!worker->crash_message)
         worker->crash_message =
             mmap(NULL, MESSAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (worker->crash_message == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0 ||
-        (worker->pid = fork()) < 0) {
+    if (worker->crash_message == MAP_FAILED ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0 || (worker->pid = fork()) < 0) {
         *worker = (Worker){0};
         fail(STATUS_RUN, NOWHERE, "cannot start a worker: %s", strerror(errno));
     }
@@ -90,13 +90,14 @@ static void start_worker(Pool *pool, Worker *worker) {
             if (other->pid || other == worker)
                 close(other->socket);
         *worker->crash_message = '\0';
-        worker_main(sockets[1], worker->crash_message, &pool->gpu, pool->serve, pool->context);
+        worker_main(sockets[1], worker->crash_message, pool->options, pool->serve);
     }
     close(sockets[1]);
 }
 
 void pool_warm_up(Pool *pool) {
-    start_worker(pool, pool->workers);
+    if (!pool->workers->pid)
+        start_worker(pool, pool->workers);
 }
 
 // Gives the wait status.
@@ -115,6 +116,9 @@ void pool_submit(Pool *pool, size_t ticket, Blob request) {
         worker++;
     if (!worker->pid)
         start_worker(pool, worker);
+    worker->arena = worker->arena ? worker->arena : arena_new(pool->arena);
+    arena_reset(worker->arena);
+    worker->uses = (FileUses){0};
     worker->busy = true;
     worker->ticket = ticket;
     worker->started_ns = clock_ns();
@@ -133,7 +137,8 @@ static bool report_death(Worker *worker, Reply *reply) {
                      .seconds = (double)(clock_ns() - worker->started_ns) / 1e9,
                      .file = "",
                      .message = worker->crash_message,
-                     .printed = ""};
+                     .printed = "",
+                     .uses = worker->uses};
     bool was_busy = worker->busy;
     worker->busy = false;
     return was_busy;
@@ -162,7 +167,14 @@ static bool receive(Pool *pool, Worker *worker, Reply *reply) {
         note_device(pool, message);
         return false;
     }
-    reply_unpack(&message, reply);
+    if (kind == MESSAGE_FILE) {
+        FileUse use = use_unpack(&message);
+        use.path = arena_strdup(worker->arena, use.path);
+        *APPEND(worker->arena, worker->uses) = use;
+        return false;
+    }
+    reply_unpack(pool->received, message, reply);
+    reply->uses = worker->uses;
     reply->ticket = worker->ticket;
     worker->busy = false;
     if (kind == MESSAGE_LAST_REPLY)

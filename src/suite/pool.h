@@ -14,9 +14,20 @@ typedef struct {
     Session *second; // for --against
 } Sessions;
 
+// One request, in its worker.
+typedef struct {
+    const SuiteOptions *options;
+    Sessions *sessions;
+    Arena *arena;
+    Blob request;
+    Inputs *inputs;
+    Outcome outcome;
+    Text *printed;
+} Service;
 // Runs in a worker. It may fail, and then that is the outcome.
-typedef void Serve(const void *context, Sessions *sessions, Arena *arena, Blob request, Outcome *outcome,
-                   Text *printed);
+typedef void Serve(Service *service);
+// Keeps a pipe that nobody opens from holding the job up for longer than its timeout. The job may be null.
+void limit_waiting(Arena *arena, const Job *job, const Overrides *overrides);
 
 typedef struct {
     size_t ticket;
@@ -24,12 +35,15 @@ typedef struct {
     bool has_no_device;
     double seconds;
     size_t line;
-    const char *file, *message, *printed; // until the next pool_wait
+    // These last until the pool is next used.
+    const char *file, *message, *printed;
+    Strings failed_goldens;
+    PendingFiles pending;
+    FileUses uses; // if the options track files; also of a worker that died
 } Reply;
 
-typedef struct Pool Pool;
 // With `workers` 0, there is one for a GPU and one a core for a CPU device.
-Pool *pool_new(Arena *arena, const GpuOptions *gpu, size_t workers, Serve *serve, const void *context);
+Pool *pool_new(Arena *arena, const SuiteOptions *options, size_t workers, Serve *serve);
 bool pool_has_room(const Pool *pool);
 bool pool_is_busy(const Pool *pool);
 // Starts a worker ahead of the first request, so that its device opens meanwhile.
@@ -43,15 +57,22 @@ const char *pool_device(const Pool *pool);
 // Ends every worker; those that are busy at once.
 void pool_close(Pool *pool);
 
+// Fails if the reply says that there is no device, since every other request would get the same.
+void reply_check_device(const Reply *reply);
+
 // ---- Between pool.c and worker.c
 
 // Each message is its size and then its packed values, the first of which is its kind.
-typedef enum { MESSAGE_DEVICE, MESSAGE_REPLY, MESSAGE_LAST_REPLY } MessageKind;
+typedef enum { MESSAGE_DEVICE, MESSAGE_FILE, MESSAGE_REPLY, MESSAGE_LAST_REPLY } MessageKind;
 bool message_send(int socket, const void *data, size_t size);
 // False if the other process has gone.
 bool message_receive(int socket, Arena *arena, Blob *message);
+// All but `uses`, each of which has had a message of its own.
 void reply_pack(Text *out, const Reply *reply);
-void reply_unpack(Blob *in, Reply *reply);
+void reply_unpack(Arena *arena, Blob in, Reply *reply);
+void pending_pack(Text *out, const PendingFiles *files);
+PendingFiles pending_unpack(Arena *arena, Blob *in);
+void use_pack(Text *out, const FileUse *use);
+FileUse use_unpack(Blob *in);
 
-_Noreturn void worker_main(int socket, char *crash_message, const GpuOptions *gpu, Serve *serve,
-                           const void *context);
+_Noreturn void worker_main(int socket, char *crash_message, const SuiteOptions *options, Serve *serve);

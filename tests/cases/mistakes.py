@@ -234,7 +234,7 @@ def test_command_line(lab):
         (["absent.json"], "No such file"),
         (["a.comp"], "vkrun init a.comp"),
         (["job.json", "-o", "v=out.xls"], "cannot tell how"),
-        (["job.json", "-o", "v=job.json"], "the job itself"),
+        (["job.json", "-o", "v=job.json"], "would replace a job"),
         (["job.json", "-o", "v=nyp:-"], '"npy"'),
         (["job.json", "-o", "v=a.png"], "no picture"),
     ]:

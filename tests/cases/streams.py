@@ -124,3 +124,14 @@ def test_memory_does_not_grow(lab):
         lab.save("job.json", streaming(source, "raw:-", 20000))
         peaks = [lab.peak_mib("vkrun --stream job.json >/dev/null", feed.format(size)) for size in sizes]
         assert peaks[1] < peaks[0] + 16, peaks
+
+
+def test_a_failure_ends_the_stream_though_its_input_stays_open(lab):
+    job = streaming("raw:-", count=2) | {"dispatch": {"indirect": "n"}}
+    job["buffers"]["n"] = {"data": [1, 2**32 - 1, 1]}
+    lab.needs_cpu()
+    for job, status, options in ((job, 3, {}), (streaming("raw:-", count=2), 4, {"stdout": open("/dev/full", "w")})):
+        with lab.start("--stream", lab.save("job.json", job), **options) as process:
+            process.stdin.write(np.float32([1, 2]).tobytes())
+            equal(process.wait(60), status)
+            equal(process.stderr.read().count(b"error"), 1)

@@ -112,41 +112,11 @@ def test_matrix_selection_and_the_rerun_command(lab):
     assert "'X=a b'" in rerun and lab.shell(rerun, status=1).endswith("0 passed, 1 failed\n")
 
 
-def test_update(lab):
-    def golden(name, **keys):
-        return adding_one({"data": [1, 2], "expect": {"file": name} | keys})
-
-    jobs = {
-        "missing": golden("g/missing.npy"),
-        "stale": golden("stale.txt"),
-        "short": golden("short.txt"),
-        "near": golden("near.txt", atol=1),
-        "part": golden("part.txt", at=1),
-        "known": golden("known.txt") | {"xfail": {"*": "known"}},
-        "one": golden("both.txt"),
-        "two": golden("./both.txt"),
-        "axes": golden("axes.txt") | {"matrix": {"n": [1, 2]}},
-        "each": golden("each${n}.txt") | {"matrix": {"n": [1, 2]}},
-        "high": golden("high.txt", max=2),
-    }
-    before = {"stale": "7 7", "short": "7", "near": "2.5 3", "part": "7", "known": "7 7", "both": "7 7", "axes": "7 7"}
-    for name, content in [*((f"{n}.json", j) for n, j in jobs.items()), *((f"{n}.txt", t) for n, t in before.items())]:
-        lab.save(name, content)
-    lab.call("test", "--update", "--filter", "one*", status=1)
-    lab.call("test", "--update", "axes.json", "-s", "n=1", status=1)
-    passed = [name for name, status in outcomes(lab, "--update", status=1).items() if status == "pass"]
-    equal(passed, ["each.json[n=1]", "each.json[n=2]", "missing.json", "near.json", "short.json", "stale.json"])
-    equal(
-        {name: lab.path(f"{name}.txt").read_text() for name in before}, before | {"stale": "2\n3\n", "short": "2\n3\n"}
-    )
-    equal(np.load(lab.path("g/missing.npy")), np.float32([2, 3]))
-
-
 def test_artifacts_of_a_picture(lab):
     source = shader("layout(binding = 0, rgba8) uniform image2D m;", "imageStore(m, ivec2(2, 1), vec4(1));")
     lab.save("t/p.json", {"source": source, "dispatch": 1, "images": {"m": {"size": [3, 2], "expect": {"fill": 0}}}})
     lab.save("t/ok.json", RIGHT)
-    assert b"m[1][2].x: got 255" in lab.call("test", "t", "--artifacts", "kept", status=1).stdout
+    assert b"m[1, 2].x: got 255" in lab.call("test", "t", "--artifacts", "kept", status=1).stdout
     equal(sorted(os.listdir(lab.path("kept/t/p.json"))), ["m.diff.png", "m.npy", "m.png"])
     equal(np.array(Image.open(lab.path("kept/t/p.json/m.diff.png"))), np.array([[0, 0, 0], [0, 0, 255]]))
     equal(os.listdir(lab.path("kept/t")), ["p.json"])

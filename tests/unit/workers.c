@@ -11,14 +11,10 @@ static void fail_late(void *unused) {
 }
 
 // Answers with its process id. Given "late", it also fails where no request's own attempt can catch that.
-static void serve(const void *context, Sessions *sessions, Arena *arena, Blob request, Outcome *outcome,
-                  Text *printed) {
-    (void)context;
-    (void)sessions;
-    (void)outcome;
-    text_printf(printed, "%ld", (long)getpid());
-    if (same_string((const char *)request.data, "late"))
-        arena_defer(arena, fail_late, NULL);
+static void serve(Service *service) {
+    text_printf(service->printed, "%ld", (long)getpid());
+    if (same_string((const char *)service->request.data, "late"))
+        arena_defer(service->arena, fail_late, NULL);
 }
 
 static Reply ask(Pool *pool, const char *request) {
@@ -33,7 +29,9 @@ static Reply ask(Pool *pool, const char *request) {
 TEST(a_failure_outside_any_request_ends_only_its_worker) {
     fflush(stdout);
     signal(SIGPIPE, SIG_IGN);
-    Pool *pool = pool_new(arena, &(GpuOptions){.backend = &vulkan_backend}, 1, serve, NULL);
+    Pool *pool = pool_new(
+        arena, arena_copy(arena, &(SuiteOptions){.gpu = {.backend = &vulkan_backend}}, sizeof(SuiteOptions)),
+        1, serve);
     const char *first = arena_strdup(arena, ask(pool, "late").printed);
     Reply reply = ask(pool, "");
     CHECK(reply.status == STATUS_RUN && strstr(reply.message, "between two requests"));

@@ -1,0 +1,101 @@
+// One test in its worker, with its repeats.
+#include "runner.h"
+
+#include <inttypes.h>
+
+static void settings_pack(Text *out, const Settings *settings) {
+    EACH (setting, *settings) {
+        pack_string(out, setting->name);
+        pack_string(out, setting->value);
+    }
+}
+
+void request_pack(Text *out, const Test *test, bool update, const PendingFiles *stand_ins) {
+    pack_string(out, test->path);
+    pack_string(out, test->artifacts);
+    PACK(out, update);
+    pending_pack(out, stand_ins);
+    settings_pack(out, &test->settings);
+    settings_pack(out, &test->axes);
+}
+
+static RunRequest request_unpack(Service *service) {
+    Arena *arena = service->arena;
+    Blob in = service->request;
+    Overrides *overrides = arena_copy(arena, &service->options->overrides, sizeof *overrides);
+    RunRequest request = {
+        .overrides = overrides, .inputs = service->inputs, .without_outputs = true, .is_test = true};
+    service->inputs->stdin_reader = "the test runner";
+    const char *path = unpack_string(&in);
+    request.artifacts = unpack_string(&in);
+    UNPACK(&in, request.update);
+    PendingFiles stand_ins = pending_unpack(arena, &in);
+    EACH (file, stand_ins)
+        inputs_set(service->inputs, file->path, file->content);
+    for (overrides->parameters = (Settings){0}; in.size;) {
+        Setting *setting = APPEND(arena, overrides->parameters);
+        setting->name = unpack_string(&in);
+        setting->value = unpack_string(&in);
+    }
+    request.job = job_read(arena, path);
+    limit_waiting(arena, request.job, overrides);
+    return request;
+}
+
+// Runs the job again, and compares what it writes with the first time.
+static void run_again(Session *session, Arena *arena, RunRequest request, Outcome *outcome) {
+    Arena *scratch = arena_new(arena);
+    request.update = false;
+    request.keep = NULL;
+    Outcome next = run_job(session, scratch, &request);
+    if (!next.status) {
+        arena_reset(scratch);
+        return;
+    }
+    text_printf(outcome->message, "%s\n%s", request.against->occasion, text_string(next.message));
+    next.message = outcome->message;
+    *outcome = next;
+}
+
+static void compare_runs(Service *service, RunRequest request) {
+    const SuiteOptions *options = service->options;
+    const Sessions *sessions = service->sessions;
+    Arena *arena = service->arena;
+    Snapshot *first = request.keep;
+    request.against = first;
+    first->label = "run 1 had";
+    for (uint64_t run = 2; run <= options->repeat && !service->outcome.status; run++) {
+        first->occasion = arena_printf(arena, "run %" PRIu64 " of %" PRIu64 " did not go as run 1 did:", run,
+                                       options->repeat);
+        run_again(sessions->first, arena, request, &service->outcome);
+    }
+    if (options->against && !service->outcome.status) {
+        first->label = arena_printf(arena, "%s had", session_device(sessions->first)->name);
+        first->occasion = arena_printf(arena, "on %s:", session_device(sessions->second)->name);
+        run_again(sessions->second, arena, request, &service->outcome);
+    }
+}
+
+void serve_test(Service *service) {
+    const SuiteOptions *options = service->options;
+    Sessions *sessions = service->sessions;
+    Outcome *outcome = &service->outcome;
+    if (options->against && !sessions->second) {
+        session_device(sessions->first);
+        sessions->second = session_open(sessions->arena, &(GpuOptions){.backend = &vulkan_backend,
+                                                                       .selector = options->against,
+                                                                       .checks = options->gpu.checks});
+    }
+    RunRequest request = request_unpack(service);
+    request.keep = options->repeat > 1 || options->against ? NEW(service->arena, Snapshot) : NULL;
+    bool expects = request.job->has_expectations && !request.overrides->no_expect;
+    if (expects || request.keep)
+        *outcome = run_job(sessions->first, service->arena, &request);
+    // A test that proposes golden files is run again with them, and is repeated then.
+    if (request.keep && !outcome->pending.count)
+        compare_runs(service, request);
+    if (!outcome->reached_expectation && !options->against && !outcome->status) {
+        outcome->status = STATUS_SKIP;
+        text_add(outcome->message, expects ? NO_TURNS "\n" : "the job expects nothing\n");
+    }
+}
