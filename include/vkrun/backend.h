@@ -147,6 +147,7 @@ typedef struct {
     Checks checks;
     bool without_robustness;
     bool describe_only;
+    uint64_t expected_jobs; // how many the command will run, or 0 if it cannot tell
     // Called as soon as the device is chosen, on any thread. May be null.
     void (*chosen)(const DeviceInfo *device);
 } GpuOptions;
@@ -157,7 +158,7 @@ typedef void ReportTime(void *context, uint32_t command, uint64_t start_ns, uint
 
 // `device` is what `open` gave, and `work` what `begin` gave. Any function may fail.
 struct Backend {
-    DeviceInfos (*list)(Arena *arena);
+    DeviceInfos (*list)(Arena *arena, const GpuOptions *options);
     // May return at once and open the device in the background. It is closed with the arena.
     void *(*open)(Arena *arena, const GpuOptions *options);
     // Waits for that, and fails as opening did.
@@ -197,3 +198,8 @@ struct Backend {
 
 // Vulkan, in this process.
 extern const Backend vulkan_backend;
+// All devices of the instance that a device of that back end has opened. Another thread may be using the
+// device.
+DeviceInfos vulkan_list_beside(Arena *arena, const void *device);
+// Between jobs: gives back the memory that the device keeps for large transfers.
+void vulkan_rest(void *device);

@@ -34,6 +34,7 @@ enum { MESSAGE_SIZE = 8192, FILE_NAME_SIZE = 1024 };
 
 typedef struct {
     Status status;
+    Span span;   // as it was given, so its source may no longer exist
     size_t line; // 0 where the failure has no place
     char file[FILE_NAME_SIZE];
     char message[MESSAGE_SIZE]; // whole, with place, excerpt and final newline
@@ -41,6 +42,8 @@ typedef struct {
 
 PRINTF_LIKE(4) void failure_set(Failure *failure, Status status, Span span, const char *format, ...);
 PRINTF_LIKE(2) void failure_note(Failure *failure, const char *format, ...);
+// The message without its start and its final newline, for a failure whose span has no source.
+const char *failure_cause(Failure *failure);
 _Noreturn void fail_again(const Failure *failure);
 _Noreturn PRINTF_LIKE(3) void fail(Status status, Span span, const char *format, ...);
 #define refuse(span, ...) fail(STATUS_INPUT, span, __VA_ARGS__)

@@ -20,6 +20,8 @@ Phases phases_recorded(void);
 
 // One line on standard error that rewrites itself; only on a terminal, and only once work has taken a while.
 void progress_enable(void);
+// Hands the lines to `show` instead, until progress is disabled.
+void progress_redirect(void (*show)(void *context, const char *line), void *context);
 void progress_disable(void);
 bool progress_due(void);
 PRINTF_LIKE(1) void progress_show(const char *format, ...);

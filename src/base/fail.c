@@ -83,6 +83,7 @@ static void set_formatted(Failure *failure, Status status, Span span, const char
     const char *severity = status == STATUS_SKIP ? "skipped" : "error";
     const char *line = NULL;
     failure->status = status;
+    failure->span = span;
     failure->line = 0;
     snprintf(failure->file, sizeof failure->file, "%s", span.source ? span.source->name : "");
     if (span.source) {
@@ -104,6 +105,11 @@ void failure_set(Failure *failure, Status status, Span span, const char *format,
     va_start(arguments, format);
     set_formatted(failure, status, span, format, arguments);
     va_end(arguments);
+}
+
+const char *failure_cause(Failure *failure) {
+    failure->message[strlen(failure->message) - 1] = '\0';
+    return strchr(failure->message + strlen("vkrun: "), ' ') + 1;
 }
 
 void fail_again(const Failure *failure) {

@@ -16,7 +16,7 @@ static void choose(void *context) {
 Status command_devices(Invocation *invocation) {
     Arena *arena = invocation->arena;
     GpuOptions gpu = gpu_options_of(invocation);
-    Choice choice = {arena, gpu.backend->list(arena), gpu.selector, NULL};
+    Choice choice = {arena, gpu.backend->list(arena, &gpu), gpu.selector, NULL};
     Failure failure;
     if (!attempt(choose, &choice, &failure) && given(invocation, OPTION_DEVICE))
         fail_again(&failure);

@@ -41,8 +41,8 @@ static PhysicalDevices list_physical_devices(Arena *arena, VkInstance instance) 
     return (PhysicalDevices){devices, count, count};
 }
 
-DeviceInfos vulkan_list(Arena *arena) {
-    PhysicalDevices physicals = list_physical_devices(arena, create_instance(arena, NEW(arena, Gpu)));
+DeviceInfos vulkan_list_beside(Arena *arena, const void *device) {
+    PhysicalDevices physicals = list_physical_devices(arena, ((const Gpu *)device)->instance);
     DeviceInfos devices = {0};
     for (uint32_t index = 0; index < physicals.count; index++) {
         DeviceInfo *info = APPEND(arena, devices);
@@ -53,6 +53,13 @@ DeviceInfos vulkan_list(Arena *arena) {
         describe_formats(arena, physicals.items[index], info);
     }
     return devices;
+}
+
+DeviceInfos vulkan_list(Arena *arena, const GpuOptions *options) {
+    (void)options;
+    Gpu *gpu = NEW(arena, Gpu);
+    gpu->instance = create_instance(arena, gpu);
+    return vulkan_list_beside(arena, gpu);
 }
 
 static void choose_device(Gpu *gpu) {

@@ -128,7 +128,7 @@ struct Gpu {
     enum { LOOPS_UNKNOWN, LOOPS_WHOLE, LOOPS_CAPPED } loops;
 };
 
-DeviceInfos vulkan_list(Arena *arena);
+DeviceInfos vulkan_list(Arena *arena, const GpuOptions *options);
 void *vulkan_open(Arena *arena, const GpuOptions *options);
 const DeviceInfo *vulkan_describe(void *device, bool with_formats);
 

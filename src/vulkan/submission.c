@@ -213,3 +213,13 @@ void abandon_submissions(void *argument) {
     crash_blame(NULL, NULL);
     gpu->finding_count = gpu->findings->size = 0;
 }
+
+void vulkan_rest(void *device) {
+    Submission *submissions = ((Gpu *)device)->submissions;
+    for (size_t index = 0; submissions && index < 2; index++) {
+        if (submissions[index].staging.size <= FIRST_STAGING_SIZE)
+            continue;
+        submissions[index].staging.size = 0;
+        arena_reset(submissions[index].staging_arena);
+    }
+}
