@@ -2,6 +2,7 @@
 // keeps no state, so any thread may call it.
 #pragma once
 
+#include "vkrun/resident.h"
 #include "vkrun/suite.h"
 #include "vkrun/timing.h"
 
@@ -34,6 +35,8 @@ void chrome_trace(Text *text, const Phases *phases);
 
 void device_table(Text *text, const DeviceInfos *devices, const DeviceInfo *chosen);
 void device_list_json(Text *text, const DeviceInfos *devices);
+void resident_table(Text *text, const Residents *residents);
+void resident_list_json(Text *text, const Residents *residents);
 
 void reflection_table(Arena *arena, Text *text, const Module *module);
 void reflection_json(Arena *arena, Text *text, const Module *module);

@@ -13,6 +13,7 @@ typedef enum {
     COMMAND_REFLECT,
     COMMAND_INIT,
     COMMAND_DEVICES,
+    COMMAND_RESIDENT,
     COMMANDS
 } CommandId;
 
@@ -43,6 +44,7 @@ typedef enum {
     OPTION_PROFILE,
     OPTION_ENTRY,
     OPTION_TARGET,
+    OPTION_STOP,
     OPTION_JSON,
     OPTION_VALIDATE,
     OPTION_TIMEOUT,
@@ -101,7 +103,7 @@ Session *open_session(Invocation *invocation, const GpuOptions *gpu);
 Inputs *inputs_for(Arena *arena, const char *job_path);
 // A trace is written even if the job fails before it has read its files, so this names them beforehand.
 void protect_from_trace(const Invocation *invocation, const Job *job, const Overrides *overrides);
-const SuiteOptions *suite_options_of(const Invocation *invocation);
+SuiteOptions *suite_options_of(const Invocation *invocation);
 // Refuses what cannot go with --watch.
 void check_watch(const Invocation *invocation);
 void say_watching(const Invocation *invocation, Status status);
@@ -118,3 +120,4 @@ Status command_check(Invocation *invocation);
 Status command_reflect(Invocation *invocation);
 Status command_init(Invocation *invocation);
 Status command_devices(Invocation *invocation);
+Status command_resident(Invocation *invocation);

@@ -103,6 +103,8 @@ static void run_part(Process *process, void (*part)(void *), void *argument) {
 }
 
 int main(int count, char **arguments) {
+    if (same_string(arguments[0], RESIDENT_NAME))
+        resident_main(count, arguments);
     stdout_reserve();
     signals_install();
     Process process = {{.arena = arena_new(NULL)}, count, arguments, STATUS_OK};

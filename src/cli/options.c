@@ -12,6 +12,7 @@ enum {
     CHECK = 1 << COMMAND_CHECK,
     REFLECT = 1 << COMMAND_REFLECT,
     DEVICES = 1 << COMMAND_DEVICES,
+    RESIDENT = 1 << COMMAND_RESIDENT,
     SHADER = REFLECT | 1 << COMMAND_INIT,
     RUNNING = RUN | TEST | BATCH | BENCH,
     JOB = RUNNING | CHECK,
@@ -28,6 +29,7 @@ const Command commands[COMMANDS] = {
     {"reflect", "SHADER", 1, 1, "shows bindings, layouts, constants and needs", command_reflect},
     {"init", "SHADER", 1, 1, "prints a starter job for a shader", command_init},
     {"devices", "", 0, 0, "lists the devices", command_devices},
+    {"resident", "", 0, 0, "lists the processes that keep a device open", command_resident},
 };
 
 const Option options[OPTIONS] = {
@@ -59,7 +61,8 @@ const Option options[OPTIONS] = {
     [OPTION_PROFILE] = {"profile", 0, "FILE", CHECK, "check against a saved device, or minimum"},
     [OPTION_ENTRY] = {"entry", 0, "NAME", SHADER, "use this entry point"},
     [OPTION_TARGET] = {"target", 0, "VERSION", SHADER, "compile for vulkan1.0 to vulkan1.4"},
-    [OPTION_JSON] = {"json", 0, NULL, TEST | BENCH | REFLECT | DEVICES, "print JSON"},
+    [OPTION_STOP] = {"stop", 0, NULL, RESIDENT, "end them"},
+    [OPTION_JSON] = {"json", 0, NULL, TEST | BENCH | REFLECT | DEVICES | RESIDENT, "print JSON"},
     [OPTION_VALIDATE] = {"validate", 0, NULL, RUNNING, "run under the Khronos validation layer"},
     [OPTION_TIMEOUT] = {"timeout", 0, "SECONDS", JOB, "override the timeout of the job; 0 for none"},
     [OPTION_NO_CACHE] = {"no-cache", 0, NULL, ALL, "neither read nor write the disk cache"},

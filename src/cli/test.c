@@ -26,7 +26,7 @@ static void read_shard(const Invocation *invocation, SuiteOptions *suite) {
         refuse(NOWHERE, "--shard takes I/N with I from 1 to N, not \"%s\"", text);
 }
 
-const SuiteOptions *suite_options_of(const Invocation *invocation) {
+SuiteOptions *suite_options_of(const Invocation *invocation) {
     SuiteOptions *suite = NEW(invocation->arena, SuiteOptions);
     *suite = (SuiteOptions){.paths = invocation->operands,
                             .filters = invocation->values[OPTION_FILTER],
@@ -128,7 +128,7 @@ static void write_reports(const Reporter *reporter, const Suite *suite) {
 // One run of the suite. With --watch there are many.
 typedef struct {
     const Invocation *invocation;
-    const SuiteOptions *options;
+    SuiteOptions *options;
     Pool *pool;
     Arena *arena;
     Files *files;
@@ -167,6 +167,7 @@ static void run_round(void *argument) {
     round->is_news = !round->earlier || suite_keep_replies(round->arena, suite, round->earlier);
     if (!round->is_news)
         return;
+    round->options->gpu.expected_jobs = saturating_mul(suite->tests.count, round->options->repeat);
     if (given(invocation, OPTION_TAP))
         tap_begin(reporter.text);
     suite_run(round->arena, round->pool, suite, round->options, report_test, &reporter);

@@ -23,3 +23,21 @@ void device_list_json(Text *text, const DeviceInfos *devices) {
     }
     text_add(text, "\n]\n");
 }
+
+void resident_table(Text *text, const Residents *residents) {
+    text_printf(text, "%8s  %8s  device\n", "pid", "jobs");
+    EACH (resident, *residents)
+        text_printf(text, "%8" PRId64 "  %8" PRIu64 "  %s\n", resident->pid, resident->jobs,
+                    *resident->device ? resident->device : "(stopped)");
+}
+
+void resident_list_json(Text *text, const Residents *residents) {
+    text_add(text, "[");
+    EACH (resident, *residents) {
+        text_printf(text, "%s{\"pid\": %" PRId64 ", \"device\": ", resident == residents->items ? "" : ", ",
+                    resident->pid);
+        text_json(text, resident->device);
+        text_printf(text, ", \"jobs\": %" PRIu64 "}", resident->jobs);
+    }
+    text_add(text, "]\n");
+}
