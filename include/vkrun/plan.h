@@ -130,6 +130,8 @@ typedef struct {
     Map by_path;
     Files *files;             // is told of each data file and destination; may be null
     const char *stdin_reader; // what has standard input, so that nothing else may read it
+    Lookahead lookahead;      // of a stream
+    bool spares_stream;       // nothing of a stream is read that the plan can do without
 } Inputs;
 // Gives the bytes that reading `path` is to yield.
 void inputs_set(Inputs *inputs, const char *path, Blob content);

@@ -47,6 +47,7 @@ static bool try_part(Checker *checker, void (*part)(void *)) {
 static void check_file(Checker *checker) {
     checker->axes = (Settings){0};
     checker->inputs = inputs_for(checker->job_arena, checker->path);
+    checker->inputs->spares_stream = true;
     size_t cases =
         try_part(checker, read_job) ? job_case_count(checker->job, &checker->common.parameters) : 0;
     for (size_t index = 0; index < cases; index++) {

@@ -84,6 +84,16 @@ static uint64_t settle_property(Planner *planner, Entry *entry, const Query *que
     return tried ? property_of(tried->resource, query, property) : count;
 }
 
+// Of a stated shape, only the first axis shrinks with a short record.
+static bool changes_with_record(const Entry *entry, const Query *query) {
+    ResourceProperty property = property_asked(entry->resource, query);
+    size_t rank = MAX(entry->spec->shape.count, 1);
+    bool is_first_axis =
+        property == PROPERTY_SHAPE ? query->axis == 0 : property == PROPERTY_WIDTH + rank - 1;
+    return entry->resource->follows_record &&
+           (property == PROPERTY_COUNT || property == PROPERTY_BYTES || is_first_axis);
+}
+
 // The scope holds the planner by a handle, because asking for a size settles it.
 static bool look_up_pending(const void *handle, const Query *query, Answer *answer) {
     Planner *planner = *(Planner *const *)handle;
@@ -92,8 +102,9 @@ static bool look_up_pending(const void *handle, const Query *query, Answer *answ
         refuse(query->span, "\"%s\" is a sampler, which holds no values", entry->name);
     if (!entry || query->ask != ASK_PROPERTY)
         return look_up_planned(planner->plan, query, answer);
+    uint64_t record_reads = planner->record_reads;
     answer->value = number_integer(settle_property(planner, entry, query));
-    planner->record_reads += entry->resource->follows_record;
+    planner->record_reads = record_reads + changes_with_record(entry, query);
     return true;
 }
 

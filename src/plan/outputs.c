@@ -36,8 +36,11 @@ static void check_destination(Planner *planner, Resource *resource, const Resour
                         .path = output->path,
                         .owner = arena_printf(planner->arena, "\"%s\"", resource->layout.name),
                         .span = output->span});
-    if (!path_is_stdout(identity))
+    if (!path_is_stdout(identity)) {
+        if (resource->follows_record)
+            record_writer_check(&resource->layout, *output);
         return;
+    }
     const Resource *rival = *last_printed;
     *last_printed = resource;
     if (rival && (rival->output.format != &format_json || output->format != &format_json))
@@ -46,10 +49,19 @@ static void check_destination(Planner *planner, Resource *resource, const Resour
                rival->layout.name, resource->layout.name);
 }
 
+// Only a buffer that is one array can have a short record, so no size follows that of any other.
+static void settle_followers(const Plan *plan) {
+    const Resource *streamed = plan->streamed;
+    if (streamed && (streamed->layout.is_image || streamed->layout.type->role != ROLE_ARRAY))
+        EACH (resource, plan->resources)
+            (*resource)->follows_record = *resource == streamed;
+}
+
 void settle_outputs(Planner *planner) {
     if (planner->request->overrides->stream && !planner->plan->streamed)
         refuse(NOWHERE, "--stream needs a resource that reads standard input: give one \"file\": \"raw:-\", "
                         "or use -i NAME=raw:-");
+    settle_followers(planner->plan);
     choose_outputs(planner);
     const Resource *last_printed = NULL;
     EACH (resource, planner->plan->resources) {

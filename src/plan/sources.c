@@ -45,6 +45,19 @@ Source open_source(Planner *planner, const JobSource *spec, const Scope *scope, 
     return source_at(planner, location, resource, role, dependencies);
 }
 
+// A stream of pictures tells their size and depth by its first one.
+static void take_first_picture(Planner *planner, Entry *entry, Location location) {
+    Inputs *inputs = planner->request->inputs;
+    const JobResource *spec = entry->spec;
+    bool has_size = spec->size.count || spec->shape.count || spec->count || spec->bytes;
+    if (has_size && (spec->kind != RESOURCE_IMAGE || !entry->input || inputs->spares_stream))
+        return;
+    records_look_ahead(inputs->arena, location, entry->name, &inputs->lookahead);
+    if (inputs->lookahead.picture.size && !planner->request->short_record)
+        entry->resource->source =
+            source_of_file(planner->arena, location, inputs->lookahead.picture, entry->name);
+}
+
 Source *entry_source(Planner *planner, Entry *entry) {
     Resource *resource = entry->resource;
     const JobSource *spec = &entry->spec->source;
@@ -63,6 +76,7 @@ Source *entry_source(Planner *planner, Entry *entry) {
         resource->stream_source = location;
         resource->follows_record = true;
         planner->plan->streamed = resource;
+        take_first_picture(planner, entry, location);
     } else if (location.path) {
         resource->source = source_at(planner, location, entry->name, FILE_INPUT, &dependencies);
     } else {

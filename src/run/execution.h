@@ -21,7 +21,7 @@ typedef struct {
     Arena *scratch;      // one step
     Plan *plan;
     Work *work;
-    bool skips_expectations;
+    bool skips_expectations, is_streaming;
     Map failed;   // expectations, each of which is reported once
     Map proposed; // golden files and their tensors
     size_t failures;
@@ -41,6 +41,8 @@ void execution_write(Execution *execution, const Resource *resource, const Value
 void execution_steps(Execution *execution);
 
 void check_expectation(Execution *execution, const Expectation *expectation, const Turn *turn);
+// A final expectation on what changes with the record is checked after each, and the rest at the end.
+void check_record_expectations(Execution *execution);
 void check_final_expectations(Execution *execution);
 void keep_snapshot(Execution *execution, Snapshot *snapshot);
 void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);
@@ -54,4 +56,8 @@ static inline bool is_printed(const Resource *resource) {
     return same_string(resource->output.path, "-");
 }
 
+static inline bool has_file_for_records(const Resource *resource) {
+    return resource->follows_record && resource->output.path && !is_printed(resource);
+}
+void begin_short_record(Execution *execution, uint64_t count);
 void run_stream(Execution *execution);

@@ -18,7 +18,7 @@ static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, 
 void write_files(Execution *execution) {
     EACH (item, execution->plan->resources) {
         const Resource *resource = *item;
-        if (!resource->output.path || is_printed(resource))
+        if (!resource->output.path || is_printed(resource) || has_file_for_records(resource))
             continue;
         // Opening a FIFO waits for its reader, and no file should be begun for a run that then fails.
         work_finish(execution->work);

@@ -27,6 +27,7 @@ typedef struct {
     Execution *execution;
     RecordReader *reader;
     Task *reading;
+    RecordWriter **writers; // by resource; null for one that has no file for its records
     Arena *writer_scratch;
     Record *slots;
     uint64_t slot_count;
@@ -77,6 +78,10 @@ static void write_records(void *argument) {
         const Record *record = &stream->slots[next % stream->slot_count];
         if (stream->execution->request->overrides->stream == STREAM_EACH)
             print_results(stream->execution, stream->writer_scratch, record->plan, record->results, next > 0);
+        EACH (resource, record->plan->resources)
+            if (stream->writers[(*resource)->index])
+                record_writer_add(stream->writers[(*resource)->index], stream->writer_scratch,
+                                  &(*resource)->layout, record->results[(*resource)->index]);
         arena_reset(stream->writer_scratch);
         advance(stream, &stream->written, false, NULL);
     }
@@ -94,8 +99,9 @@ static void writer_thread(void *argument) {
     advance(argument, &((Stream *)argument)->written, true, done ? NULL : &failure);
 }
 
-static bool is_printed_each_time(const Stream *stream, const Resource *resource) {
-    return is_printed(resource) && stream->execution->request->overrides->stream == STREAM_EACH;
+static bool is_written_each_time(const Stream *stream, const Resource *resource) {
+    return stream->writers[resource->index] ||
+           (is_printed(resource) && stream->execution->request->overrides->stream == STREAM_EACH);
 }
 
 static void make_slots(Stream *stream) {
@@ -103,39 +109,31 @@ static void make_slots(Stream *stream) {
     const Plan *plan = stream->execution->plan;
     uint64_t size = plan->streamed->layout.bytes;
     EACH (resource, plan->resources)
-        size += is_printed_each_time(stream, *resource) ? (*resource)->layout.bytes : 0;
+        size += is_written_each_time(stream, *resource) ? (*resource)->layout.bytes : 0;
     stream->slot_count = MAX(FEWEST_SLOTS, MIN(SLOT_BUDGET / size, MOST_SLOTS));
     stream->slots = NEW_ARRAY(arena, Record, stream->slot_count);
     for (Record *record = stream->slots; record < stream->slots + stream->slot_count; record++) {
         record->input = arena_alloc(arena, plan->streamed->layout.bytes);
         record->results = NEW_ARRAY(arena, uint8_t *, plan->resources.count);
         EACH (resource, plan->resources)
-            if (is_printed_each_time(stream, *resource))
+            if (is_written_each_time(stream, *resource))
                 record->results[(*resource)->index] = arena_alloc(arena, (*resource)->layout.bytes);
     }
-}
-
-// All that follows from the record's length follows from planning again with the shorter one.
-static void shorten(Execution *execution, uint64_t count) {
-    PlanRequest wanted = plan_request(execution->session, execution->request);
-    wanted.short_record = count;
-    execution->plan = plan_job(execution->arena, &wanted);
-    work_adopt(execution->work, execution->plan);
-    plan_compute_values(execution->plan, false);
 }
 
 static void run_record(Stream *stream, Record *record) {
     Execution *execution = stream->execution;
     if (record->count != type_count(execution->plan->streamed->layout.type))
-        shorten(execution, record->count);
+        begin_short_record(execution, record->count);
     execution->records++;
     const Resource *streamed = execution->plan->streamed;
     Values values = {.layout = streamed->layout, .bytes = record->input};
     execution_write(execution, streamed, &values, NULL);
     execution_steps(execution);
+    check_record_expectations(execution);
     record->plan = execution->plan;
     EACH (resource, execution->plan->resources)
-        if (is_printed_each_time(stream, *resource))
+        if (is_written_each_time(stream, *resource))
             work_read_into(execution->work, *resource, record->results[(*resource)->index]);
 }
 
@@ -151,15 +149,34 @@ static void run_records(void *argument) {
     }
 }
 
-void run_stream(Execution *execution) {
+static void open_writers(Stream *stream, Arena *arena) {
+    const Plan *plan = stream->execution->plan;
+    stream->writers = NEW_ARRAY(arena, RecordWriter *, plan->resources.count);
+    EACH (resource, plan->resources)
+        if (has_file_for_records(*resource))
+            stream->writers[(*resource)->index] =
+                record_writer_open(arena, (*resource)->output, &(*resource)->layout);
+}
+
+static void close_writers(const Stream *stream) {
+    work_finish(stream->execution->work);
+    for (size_t index = 0; index < stream->execution->plan->resources.count; index++)
+        if (stream->writers[index])
+            record_writer_close(stream->writers[index]);
+}
+
+// If the stream fails, the end of `files` removes what has been written of each.
+static void stream_into(Arena *files, void *context) {
+    Execution *execution = context;
     const Resource *streamed = execution->plan->streamed;
     Stream *stream = NEW(execution->arena, Stream);
     *stream = (Stream){.execution = execution,
                        .reader = records_open(arena_new(execution->arena), streamed->stream_source,
-                                              &streamed->layout, &(Lookahead){0}),
+                                              &streamed->layout, &execution->request->inputs->lookahead),
                        .writer_scratch = arena_new(execution->arena),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER};
+    open_writers(stream, files);
     make_slots(stream);
     if (stdout_is_terminal() && execution->request->overrides->stream == STREAM_EACH)
         progress_disable();
@@ -175,4 +192,11 @@ void run_stream(Execution *execution) {
         task_join(stream->reading);
     if (stream->has_failed)
         fail_again(&stream->failure);
+    close_writers(stream);
+}
+
+void run_stream(Execution *execution) {
+    execution->is_streaming = true;
+    with_scratch(stream_into, execution);
+    execution->is_streaming = false;
 }

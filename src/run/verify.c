@@ -1,6 +1,8 @@
 // Expectations, golden files, artifacts, and comparing one run with another.
 #include "execution.h"
 
+#include <inttypes.h>
+
 enum { MOST_REPORTED = 20 };
 
 // The report's first line becomes the message at the expectation's place.
@@ -11,6 +13,8 @@ static void report_mismatch(Execution *execution, Span span, const char *lead, T
         return;
     Failure failure;
     const char *details = strchr(text_string(report), '\n');
+    if (execution->is_streaming)
+        lead = arena_printf(execution->scratch, "in record %" PRIu64 ", %s", execution->records, lead);
     failure_set(&failure, STATUS_MISMATCH, span, "%s%.*s", lead, (int)(details - report->data), report->data);
     failure_note(&failure, "%s", details + 1);
     outcome_add(execution->arena, execution->outcome, &failure);
@@ -172,11 +176,22 @@ void check_expectation(Execution *execution, const Expectation *expectation, con
                    expectation->partial ? NULL : comparison.expected);
 }
 
-void check_final_expectations(Execution *execution) {
-    EACH (expectation, execution->plan->final_expectations) {
-        check_expectation(execution, *expectation, NULL);
+static void check_expectations(Execution *execution, bool of_records) {
+    EACH (item, execution->plan->final_expectations) {
+        const Expectation *expectation = *item;
+        if (of_records == (expectation->resource->follows_record ||
+                           (expectation->equals && expectation->equals->follows_record)))
+            check_expectation(execution, expectation, NULL);
         arena_reset(execution->scratch);
     }
+}
+
+void check_record_expectations(Execution *execution) {
+    check_expectations(execution, true);
+}
+
+void check_final_expectations(Execution *execution) {
+    check_expectations(execution, false);
 }
 
 void keep_snapshot(Execution *execution, Snapshot *snapshot) {

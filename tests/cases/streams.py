@@ -135,3 +135,59 @@ def test_a_failure_ends_the_stream_though_its_input_stays_open(lab):
             process.stdin.write(np.float32([1, 2]).tobytes())
             equal(process.wait(60), status)
             equal(process.stderr.read().count(b"error"), 1)
+
+
+def test_a_file_is_whole_or_left_as_it_was(lab):
+    job = streaming(output="v.json", count=2)
+    lab.run(job, "--stream", stdin=b"")
+    equal(lab.path("v.json").read_text(), "[]\n")
+    lab.run(job, "--stream", stdin=b"1 2 3 4\nx", status=2)
+    equal((lab.path("v.json").read_text(), len(list(lab.folder.iterdir()))), ("[]\n", 2))
+    lab.refuses(job, "holds only one", "--stream", "-o", "v=v.npz")
+    equal(lab.shell("seq 3 | vkrun job.json --stream -o v=text:/dev/fd/3 3>&1"), "2\n3\n4\n")
+
+
+def test_an_expectation_holds_for_each_record(lab):
+    job = adding_one({"count": 2, "file": "-", "expect": {"max": 9}})
+    lab.run(job, "--stream", stdin=b"1 2 3 4 5")
+    for stdin, record in ((b"9 1 1 1 1", 1), (b"1 1 1 9 1", 2), (b"1 1 1 1 9", 3)):
+        lab.run(job, "--stream=end", stdin=stdin, status=1, says=f"in record {record}, ")
+    job["buffers"]["v"]["expect"] = [2, 3]
+    lab.run(job, "--stream", stdin=b"7 7 1 2", status=1, says="in record 1, ")
+    lab.run(job, "--stream", stdin=b"1 2 1", status=2, says="expects 2 elements")
+
+
+def test_the_short_record_runs_the_shader_as_it_was_first_read(lab):
+    lab.save("k.glsl", "#define K 1\n")
+    lab.save("s.comp", shader('#include "k.glsl"\n' + block("v"), "v[i] += K * N;"))
+    job = streaming(count=2) | {"shader": "s.comp", "defines": {"N": "${v.count}"}, "dispatch": "v.count"}
+    del job["source"]
+    with lab.start("--stream", lab.save("job.json", job)) as process:
+        process.stdin.write(b"10 20\n")
+        equal(process.stdout.read(99), b"12\n22\n")
+        lab.save("k.glsl", "#define K 100\n")
+        lab.save("s.comp", "broken")
+        equal(process.communicate(b"30\n"), (b"31\n", b""))
+
+
+def test_pictures_tell_their_own_size(lab):
+    frames, pngs = np.random.default_rng(2).integers(0, 256, (3, 5, 7, 4), "u1"), io.BytesIO()
+    for frame in frames:
+        Image.fromarray(frame).save(pngs, "png")
+    body = "ivec2 p = ivec2(gl_GlobalInvocationID); imageStore(m, p, 1 - imageLoad(m, p));"
+    job = {"source": shader("layout(binding = 0, rgba8) uniform image2D m;", body), "dispatch": ["m.width", "m.height"]}
+    for image, flags in (({"file": "-"}, ()), ({"file": "png:-"}, ()), ({"size": [2, 2]}, ("-i", "m=-"))):
+        lab.run(job | {"images": {"m": image}}, "--stream", "-o", "m=all.npy", *flags, stdin=pngs.getvalue())
+        equal(np.load(lab.path("all.npy")), 255 - frames)
+    lab.call("job.json", "--stream", "-i", "m=-", stdin=pngs.getvalue()[:99], status=2, says="inside a picture")
+    Image.fromarray(frames[0].transpose(1, 0, 2)).save(pngs, "png")
+    lab.call("job.json", "--stream", "-i", "m=-", stdin=pngs.getvalue(), status=2)
+
+
+def test_an_image_of_the_size_of_a_frame_is_state(lab):
+    declarations = "layout(binding = 0, r32f) uniform image2D m; layout(binding = 1, r32f) uniform image2D sum;"
+    source = shader(declarations, "ivec2 p = ivec2(i, 0); imageStore(sum, p, imageLoad(sum, p) + imageLoad(m, p));")
+    total = {"size": ["m.width", "m.height"], "output": "sum.npy", "expect": [9, 12]}
+    job = {"source": source, "dispatch": 2, "images": {"m": {"size": [2, 1], "file": "-"}, "sum": total}}
+    lab.run(job, "--stream", stdin=b"1 2 3 4 5 6")
+    equal(np.load(lab.path("sum.npy")), np.float32([[9, 12]]))
