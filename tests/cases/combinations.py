@@ -225,6 +225,10 @@ class Trial:
         results = []
         for record in records:
             self.state = {name: values[: len(record)] for name, values in self.state.items()}
+            # What the steps have left as the whole record's length made it follows the short one's.
+            for name, values in self.first.items():
+                if np.array_equal(self.state[name], values(len(records[0]), {})[: len(record)]):
+                    self.state[name] = values(len(record), {})
             self.state |= {"a": record} if self.streams else {}
             self.run({})
             results.append(self.state.copy())
