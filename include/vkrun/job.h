@@ -171,9 +171,11 @@ enum { TARGET_DEFAULT = -1 };
 
 // A dispatch, with the job's keys wherever the step has none of its own.
 typedef struct {
-    Path shader;        // or else
-    const Json *source; // a string, or a list of lines
-    const char *folder; // where the includes of `source` start
+    Path shader;
+    const Json *source;  // or else: a string, or a list of lines
+    const Json *each;    // or else: statements, likewise
+    const Json *include; // for `each`: a path, or a list of them
+    const char *folder;  // where the includes of those start
     const char *entry;
     LIST(JobDefine) defines;
     Paths include_dirs;
@@ -233,6 +235,8 @@ const Json *job_parse(Arena *arena, const char *path);
 bool job_is_meant(const Json *root);
 const Job *job_of(Arena *arena, const Json *root, const char *folder);
 const Job *job_read(Arena *arena, const char *path);
+// The job of `vkrun -e`, whose resources and parameters are those that the overrides name.
+const Job *job_of_statements(Arena *arena, const char *statements, const Overrides *overrides);
 // A copy that outlasts the job.
 Settings job_xfails(Arena *arena, const Job *job);
 // The reason that holds on a device of this name, or null.

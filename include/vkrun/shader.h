@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const char *path;     // or else
-    const Json *source;   // inline GLSL: a string or a list of lines
+    const Json *source;   // inline GLSL: a string or a list of lines, of which generated ones have no place
     const char *folder;   // where inline source's includes start, and where `compiler` runs
     const char *language; // null to go by the file's name
     Strings compiler;     // a program and its arguments, in place of the built-in compiler
@@ -144,6 +144,9 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
 Hash shader_request_key(Arena *arena, const ShaderRequest *request, Hash content);
 // Checks and reflects SPIR-V without touching any cache.
 const Module *module_of_spirv(Arena *arena, Blob spirv, const ShaderRequest *request);
+
+// How many instructions may write to the global variable of that name.
+size_t module_assignments(Arena *arena, const Module *module, const char *global);
 
 // Gives the values that a job sets. Only constants that an answer depends on are asked for.
 typedef struct {

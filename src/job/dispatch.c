@@ -1,10 +1,10 @@
 // The keys of a dispatch. The job's are read first, and a step's are laid over them.
 #include "reader.h"
 
-const char *const dispatch_keys[] = {"shader",         "source",         "entry",      "defines",
-                                     "include_dirs",   "optimize",       "target",     "dispatch",
-                                     "push_constants", "spec_constants", "local_size", "subgroup_size",
-                                     "full_subgroups", "bind",           "name",       NULL};
+const char *const dispatch_keys[] = {
+    "shader",       "source",        "each",           "include",  "entry",          "defines",
+    "include_dirs", "optimize",      "target",         "dispatch", "push_constants", "spec_constants",
+    "local_size",   "subgroup_size", "full_subgroups", "bind",     "name",           NULL};
 
 void check_define_name(const char *name, Span span) {
     const char *rest = name + identifier_length(name);
@@ -52,12 +52,23 @@ static Paths read_paths(Reader *reader, const Json *json) {
     return paths;
 }
 
+static const Json *read_lines(const Json *json) {
+    for (size_t index = 0; index < json_loose_count(json); index++)
+        json_string(json_loose_at(json, index));
+    return json;
+}
+
 static void read_shader(Reader *reader, const Json *keys, JobDispatch *dispatch) {
-    if (check_at_most_one(keys, WORDS("shader", "source"))) {
+    if (check_at_most_one(keys, WORDS("shader", "source", "each"))) {
         dispatch->shader = read_file(reader, json_get(keys, "shader"), JOB_FILE_SHADER);
-        dispatch->source = json_get(keys, "source");
-        dispatch->folder = dispatch->source ? folder_of(reader, dispatch->source) : dispatch->shader.folder;
+        dispatch->source = read_lines(json_get(keys, "source"));
+        dispatch->each = read_lines(json_get(keys, "each"));
     }
+    if (json_get(keys, "include"))
+        dispatch->include = read_lines(json_get(keys, "include"));
+    const Json *includer = dispatch->each && dispatch->include ? dispatch->include : dispatch->each;
+    includer = includer ? includer : dispatch->source;
+    dispatch->folder = includer ? folder_of(reader, includer) : dispatch->shader.folder;
     if (json_get(keys, "entry"))
         dispatch->entry = json_string(json_get(keys, "entry"));
     if (json_get(keys, "include_dirs"))
@@ -152,6 +163,19 @@ static ShaderValues read_shader_values(Reader *reader, const Json *keys) {
     return values;
 }
 
+// Among the job's keys for several steps, these may be meant for the others.
+static void check_each(const Json *keys, const JobDispatch *dispatch) {
+    if (!dispatch->each && json_get(keys, "include"))
+        refuse(json_get(keys, "include")->key_span, "\"include\" goes with \"each\"; a shader has #include");
+    for (const char *const *key = WORDS("dispatch", "bind", "push_constants", "local_size", "entry");
+         dispatch->each && *key; key++)
+        if (json_get(keys, *key))
+            refuse(json_get(keys, *key)->key_span,
+                   "\"each\" runs once for every element and sees resources and parameters by their names, "
+                   "so it takes no \"%s\"",
+                   *key);
+}
+
 static void read_over(Reader *reader, const Json *keys, JobDispatch *dispatch) {
     read_shader(reader, keys, dispatch);
     if (json_get(keys, "dispatch"))
@@ -169,8 +193,10 @@ void read_dispatch_defaults(Reader *reader, const Json *root) {
     read_over(reader, root, &reader->defaults);
     reader->reads_defaults = false;
     // Without steps there is one shader, and the keys are all its own.
-    if (!json_get(root, "steps"))
+    if (!json_get(root, "steps")) {
+        check_each(root, &reader->defaults);
         return;
+    }
     reader->job->shared = reader->defaults.own;
     reader->defaults.local_size.is_inherited = true;
 }
@@ -179,8 +205,9 @@ const JobDispatch *read_dispatch(Reader *reader, const Json *step) {
     JobDispatch *dispatch = arena_copy(reader->arena, &reader->defaults, sizeof *dispatch);
     if (step)
         read_over(reader, step, dispatch);
-    if (!dispatch->shader.template && !dispatch->source)
+    check_each(step, dispatch);
+    if (!dispatch->shader.template && !dispatch->source && !dispatch->each)
         refuse(step ? step->span : reader->job->span,
-               "there is no shader to run here; give \"shader\" or \"source\"");
+               "there is no shader to run here; give \"shader\", \"source\" or \"each\"");
     return dispatch;
 }

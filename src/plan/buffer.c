@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { DEFAULT_RECORD = 65536 };
+
 // One claim about the length of the tail.
 typedef struct {
     const char *by; // null for none
@@ -106,6 +108,36 @@ static bool claim_by_relative(Planner *planner, Entry *entry, const Type *type, 
     return false;
 }
 
+// For `each`, the first resource tells the size of those that have none, and a stream's records have a
+// default.
+static void claim_for_each(Planner *planner, Entry *entry, Claim *claim) {
+    Resource *resource = entry->resource;
+    if (resource->streamed) {
+        *claim = (Claim){"default", DEFAULT_RECORD, resource->span};
+    } else if (entry->model) {
+        const Layout *model = entry_layout(planner, entry->model);
+        *claim = (Claim){"the first resource", type_count(model->type), resource->span};
+        resource->layout.shape = resource->layout.type->role == ROLE_ARRAY ? model->shape : (Shape){0};
+    }
+}
+
+static Claim claim_by_default(Planner *planner, Entry *entry) {
+    Resource *resource = entry->resource;
+    Claim claim = {0};
+    if (entry->is_in_each)
+        claim_for_each(planner, entry, &claim);
+    if (!claim.by && resource->is_placeholder)
+        claim = (Claim){"default", 1, resource->span};
+    if (!claim.by && !claim_by_relative(planner, entry, resource->layout.type, &claim))
+        refuse(resource->span,
+               resource->streamed
+                   ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one "
+                     "record"
+                   : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"",
+               entry->name);
+    return claim;
+}
+
 static const Type *opened(Arena *arena, const Type *type) {
     Type *open = arena_copy(arena, type, sizeof *type);
     Type *tail = open;
@@ -157,15 +189,8 @@ static void size_buffer(Planner *planner, Entry *entry) {
         agree(entry, &claim,
               (Claim){source->label ? source->label : "its data", count,
                       source->span.source ? source->span : resource->span});
-    if (!claim.by && resource->is_placeholder)
-        claim = (Claim){"default", 1, resource->span};
-    if (!claim.by && !claim_by_relative(planner, entry, layout->type, &claim))
-        refuse(resource->span,
-               resource->streamed
-                   ? "\"%s\" takes the records of the stream, so it needs a \"count\": the elements in one "
-                     "record"
-                   : "nothing tells the length of \"%s\"; give it \"data\", a \"file\" or a \"count\"",
-               entry->name);
+    if (!claim.by)
+        claim = claim_by_default(planner, entry);
     if (claim.count == 0 && layout->type->role == ROLE_ARRAY)
         refuse(claim.span, "\"%s\" would be empty, and a buffer cannot be", entry->name);
     layout->type =

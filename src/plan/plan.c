@@ -60,6 +60,7 @@ Plan *plan_job(Arena *arena, const PlanRequest *request) {
     Planner *planner = planner_new(arena, request);
     check_requires(planner);
     add_steps(planner);
+    link_each_steps(planner);
     check_keys_served(planner, NULL);
     EACH (pending, planner->steps)
         check_links(*pending);

@@ -35,6 +35,10 @@ struct Entry {
     bool holds_groups;          // for an indirect dispatch
     bool overwritten;           // by a copy, a swap or a write step
 
+    bool is_in_each;        // the statements of an `each` have it as a variable
+    Entry *model;           // there, the one whose size and type it takes if it has none; else null
+    const Picture *picture; // there, the picture that gives it its type; else null
+
     Progress typing, sizing;
     const Type *type;          // its tail's length still open
     const Type *relative_type; // what it takes if it has none of its own, once a search has passed it
@@ -77,6 +81,8 @@ struct PendingStep {
     const Scope *scope; // in which sizes are settled on demand
     const Module *module;
     Span shader_span;
+    LIST(Entry *) variables; // of an `each`
+    Strings words;           // the identifiers in its statements
     LIST(Link) links;
     StatedConstant *constants; // by position in the module
     uint64_t auto_size[3];
@@ -145,6 +151,22 @@ void check_assumed_counts(Planner *planner);
 
 // steps.c
 void add_steps(Planner *planner);
+// Makes a dispatch into a loop of one turn, and adds this one to its body.
+PendingStep *add_part(PendingStep *whole, const JobStep *spec);
+
+// each.c
+// Finds the resources that the statements have as variables.
+void find_variables(PendingStep *pending);
+// The type of such a resource, where nothing else gives it one.
+const Type *type_for_each(Planner *planner, Entry *entry);
+// Turns each such step into dispatches of a shader, which needs the types of its variables.
+void link_each_steps(Planner *planner);
+
+// each_shader.c
+// Compiles the statements, and gives the keys of a dispatch that has variable k at binding k. Its push
+// constants are the first element, the number of elements, and then the indices in `pushed`.
+JobDispatch compile_each(PendingStep *pending, Strings *pushed);
+
 // transfers.c
 void settle_steps(Planner *planner);
 

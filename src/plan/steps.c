@@ -65,6 +65,20 @@ static PendingStep *new_step(const Context *context, const JobStep *spec) {
     return pending;
 }
 
+PendingStep *add_part(PendingStep *whole, const JobStep *spec) {
+    Planner *planner = whole->planner;
+    Step *loop = whole->step;
+    if (loop->kind != STEP_REPEAT)
+        loop->turns = expr_parse(planner->arena, json_string_of(planner->arena, "1", NOWHERE));
+    loop->kind = STEP_REPEAT;
+    whole->module = NULL;
+    PendingStep *part =
+        new_step(&(Context){planner, whole->turn, whole->scope, loop->scope, "", &loop->body}, spec);
+    part->step->label = loop->label;
+    part->step->title = loop->title;
+    return part;
+}
+
 static void add_list(const Context *context, const JobSteps *steps);
 
 static void add_loop(const Context *context, const JobStep *loop) {
@@ -132,7 +146,9 @@ static void add_step(const Context *context, const JobStep *spec) {
     PendingStep *pending = new_step(context, spec);
     Step *step = pending->step;
     bool is_inline = spec->dispatch && !spec->dispatch->shader.template;
-    if (spec->dispatch) {
+    if (spec->dispatch && spec->dispatch->each) {
+        step->label = arena_printf(arena, "each %s", context->position);
+    } else if (spec->dispatch) {
         link_dispatch(pending);
         const char *slash = strrchr(pending->module->name, '/');
         step->label = slash ? slash + 1 : pending->module->name;
@@ -162,5 +178,8 @@ void add_steps(Planner *planner) {
              &job->steps);
     EACH (entry, planner->entries)
         note_equals(planner, *entry, (*entry)->spec->expectation);
+    EACH (pending, planner->steps)
+        if ((*pending)->spec->dispatch && (*pending)->spec->dispatch->each)
+            find_variables(*pending);
     planner->has_all_steps = true;
 }

@@ -117,8 +117,8 @@ static const Type *named_type(Planner *planner, const Entry *entry, Name name) {
     own->name = NULL;
     const Type *type = search.is_block ? type_unwrap(own) : own;
     const Json *data = stated_data(entry);
-    bool is_single = json_is(data, JSON_OBJECT) ||
-                     (!data && !states_length(entry) && !has_file(entry) && !entry->spec->bytes);
+    bool is_single = json_is(data, JSON_OBJECT) || (!data && !entry->is_in_each && !states_length(entry) &&
+                                                    !has_file(entry) && !entry->spec->bytes);
     return is_single || (search.is_block && type_tail(type)) ? type : array_of(arena, type, search.stride);
 }
 
@@ -189,7 +189,8 @@ static const Type *own_type(Planner *planner, Entry *entry) {
         type = array_of(arena, texel_type(arena, format), format->size);
     if (!type && entry->target)
         type = target_type(planner, entry);
-    return type ? type : bound_type(planner, entry, false);
+    type = type ? type : bound_type(planner, entry, false);
+    return type || !entry->is_in_each || !has_file(entry) ? type : type_for_each(planner, entry);
 }
 
 // The type of the nearest relative that has one. Those on the way there need not search again.
@@ -222,6 +223,8 @@ const Type *entry_type(Planner *planner, Entry *entry) {
     entry->typing = IN_PROGRESS;
     const Type *type = own_type(planner, entry);
     type = type ? type : relatives_type(planner, entry);
+    if (!type && entry->is_in_each && !entry->holds_groups)
+        type = type_for_each(planner, entry);
     if (!type && entry->holds_groups)
         type = array_of(planner->arena, type_builtin(planner->arena, "uint"), 0);
     if (!type && entry->uses.count)

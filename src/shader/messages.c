@@ -58,6 +58,10 @@ static Span span_in_job(const Json *source, const Message *message) {
     size_t line = 1;
     for (size_t index = 0; index < json_loose_count(source); index++) {
         Span span = json_loose_at(source, index)->span;
+        if (!span.source && line++ == message->line)
+            break;
+        if (!span.source)
+            continue;
         const char *start = span.source->text + span.offset + 1;
         for (const char *c = start;; c += *c == '\\' ? 2 : 1) {
             if (*c != '"' && !starts_with(c, "\\n"))
@@ -97,7 +101,8 @@ void refuse_compilation(const Translation *translation, const char *messages) {
         if (!parse_message(line, &message))
             continue;
         message.text = hlsl_explain(arena, message.text);
-        bool is_inline = same_string(message.file, INLINE_NAME) && message.line;
+        bool is_inline = same_string(message.file, INLINE_NAME) && message.line &&
+                         json_loose_at(request->source, 0) && json_loose_at(request->source, 0)->span.source;
         failure_set(shown ? &one : &all, STATUS_INPUT, span_of(translation, &message), "%s%s", message.text,
                     is_inline ? arena_printf(arena, " (line %zu of the source)", message.line) : "");
         if (shown++)
