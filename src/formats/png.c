@@ -48,7 +48,7 @@ static Picture png_decode(Arena *arena, Blob file, const Blame *blame) {
     if (header.color_type == SPNG_COLOR_TYPE_GRAYSCALE && header.bit_depth < 8) {
         picture.white = (1 << header.bit_depth) - 1;
         for (size_t index = 0; index < size; index++)
-            pixels[index] >>= 8 - header.bit_depth;
+            pixels[index] = (uint8_t)(pixels[index] >> (8 - header.bit_depth));
     }
     picture.pixels = pixels;
     return picture;

@@ -58,6 +58,35 @@ static Picture stb_decode(Arena *arena, Blob file, const Blame *blame) {
     return (Picture){(uint64_t)width, (uint64_t)height, (uint64_t)channels, SCALAR_U8, UINT8_MAX, pixels};
 }
 
+// stb_image 2.27 writes past a Huffman table that claims more than 256 codes.
+static void check_huffman_tables(Blob file, size_t at, size_t end, const Blame *blame) {
+    enum { LENGTHS = 16, MOST_CODES = 256 };
+    while (at < end) {
+        size_t codes = 0;
+        for (size_t length = 1; length <= LENGTHS; length++)
+            codes += at + length < file.size ? file.data[at + length] : 0;
+        if (codes > MOST_CODES)
+            refuse(blame->span, "%s is not a whole picture: a Huffman table is damaged", blame->origin);
+        at += 1 + LENGTHS + codes;
+    }
+}
+
+static Picture jpeg_decode(Arena *arena, Blob file, const Blame *blame) {
+    enum { MARKER = 0xFF, HUFFMAN_TABLES = 0xC4, FIRST_RESTART = 0xD0, END = 0xD9 };
+    for (size_t at = 0; at + 4 <= file.size; at++) {
+        unsigned code = file.data[at + 1];
+        if (file.data[at] == MARKER && code == END)
+            break;
+        if (file.data[at] != MARKER || code == 0 || code == MARKER || (code >= FIRST_RESTART && code < END))
+            continue;
+        size_t end = at + 2 + ((size_t)file.data[at + 2] << 8 | file.data[at + 3]);
+        if (code == HUFFMAN_TABLES)
+            check_huffman_tables(file, at + 4, end, blame);
+        at = end - 1;
+    }
+    return stb_decode(arena, file, blame);
+}
+
 // stb_image heeds only the bit of a TGA's descriptor that puts the top row first.
 static Picture tga_decode(Arena *arena, Blob file, const Blame *blame) {
     enum { HAS_PALETTE = 1, FIRST_ENTRY = 3, DESCRIPTOR = 17, RIGHT_TO_LEFT = 0x10, INTERLEAVED = 0xC0 };
@@ -94,7 +123,7 @@ const FileFormat format_jpeg = {
     .kind = SOURCE_PICTURE,
     .recognises = is_jpeg,
     .open = picture_open,
-    .decode = stb_decode,
+    .decode = jpeg_decode,
 };
 const FileFormat format_bmp = {
     .names = {"bmp"},

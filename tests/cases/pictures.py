@@ -4,8 +4,9 @@ import struct
 import zlib
 
 import numpy as np
-from images import through_image
+from images import encoded, through_image
 from lab import block, equal, holding, shader
+from PIL import Image
 
 
 def loaded(lab, qualifier, name, content):
@@ -96,3 +97,10 @@ def test_a_shared_exponent_is_rounded_once(lab):
         job["images"] = {"m": {"size": [4000, 1], "format": "E5B9G9R9_UFLOAT_PACK32", "output": "out.npy"} | source}
         lab.run(job)
         equal(np.load(lab.path("out.npy"))[0], np.float32(expected))
+
+
+def test_a_jpeg_with_too_many_huffman_codes_is_refused(lab):
+    jpeg = encoded(Image.new("L", (8, 8)), "jpeg", progressive=True)
+    for at in (jpeg.index(b"\xff\xc4") + 5, jpeg.rindex(b"\xff\xc4") + 5):
+        damaged = jpeg[:at] + b"\xff" * 16 + jpeg[at + 16 :]
+        lab.refuses(through_image("rgba8", file=lab.save("a.jpg", damaged)), "Huffman")

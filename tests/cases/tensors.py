@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 from files import DTYPES, PARTICLE, PARTICLES, viewed
-from lab import equal, holding
+from lab import equal, holding, release_only
 
 SAFETENSORS_NAMES = {code: f"{code[0].upper()}{8 * int(code[1])}" for code in DTYPES.values()}
 GGML_TYPES = {"f4": 0, "f2": 1, "i1": 24, "i2": 25, "i4": 26, "i8": 27, "f8": 28}
@@ -134,3 +134,21 @@ def test_one_resource_is_written(lab):
     lab.run(holding("P", PARTICLE, data=PARTICLES, output="out.npz"))
     equal(lab.values(holding("P", PARTICLE, file="out.npz"))["v"], PARTICLES)
     lab.refuses(holding("P", PARTICLE, data=PARTICLES, output="out.safetensors"), "structs")
+
+
+@release_only
+def test_a_tensor_beyond_all_memory_costs_nothing(lab):
+    """The files are holes but for their two ends."""
+    size, wanted = 2**40, np.float32([1, 2, 3])
+    entries = {
+        "huge": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]},
+        "w": {"dtype": "F32", "shape": [3], "data_offsets": [size, size + 12]},
+    }
+    for name, header in [
+        ("a.safetensors", safetensors_header(entries)),
+        ("a.gguf", gguf_header([("huge", (size,), 24, 0), ("w", (3,), 0, size)])),
+    ]:
+        with open(lab.path(name), "wb") as file:
+            file.write(header), file.seek(size, 1), file.write(wanted.tobytes())
+        lab.save("job.json", holding(file=f"{name}#w", expect=wanted.tolist()))
+        assert lab.peak_mib("vkrun job.json") < 400
