@@ -75,6 +75,19 @@ Shape texture_shape(const Texture *texture);
 // One level, or one layer of it, as an image of its own; `offset` gets its place in that level.
 Texture texture_part(const Texture *texture, uint32_t level, uint32_t layer, uint64_t *offset);
 
+// Between an sRGB channel's code, from 0 to 255, and its light, from 0 to 1.
+double srgb_to_linear(double code);
+double linear_to_srgb(double light);
+
+// Converts an uncompressed format as a shader's access does. A channel is the bits of a float or an integer.
+typedef struct TexelCodec TexelCodec;
+enum { TEXEL_CHANNELS = 4 };
+const TexelCodec *texel_codec(Arena *arena, const TexelFormat *format);
+// Channels that the format lacks read as 0, and alpha as 1.
+void texel_read(const TexelCodec *codec, const uint8_t *texel, uint64_t channels[TEXEL_CHANNELS]);
+// Writes into zeroed memory. A value that does not fit becomes the nearest that does.
+void texel_write(const TexelCodec *codec, const uint64_t channels[TEXEL_CHANNELS], uint8_t *texel);
+
 // Fills the next smaller mip level from one of `extent`.
 void mip_reduce(const TexelFormat *format, const Type *texel, Extent extent, const uint8_t *level,
                 uint8_t *next);

@@ -72,12 +72,12 @@ typedef struct {
     uint8_t *next;
 } Reduction;
 
-static double srgb_to_linear(double code) {
+double srgb_to_linear(double code) {
     code /= UINT8_MAX;
     return code <= 0.04045 ? code / 12.92 : pow((code + 0.055) / 1.055, 2.4);
 }
 
-static double linear_to_srgb(double light) {
+double linear_to_srgb(double light) {
     return UINT8_MAX * (light <= 0.0031308 ? light * 12.92 : 1.055 * pow(light, 1 / 2.4) - 0.055);
 }
 
