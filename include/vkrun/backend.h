@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vkrun/device.h"
+#include "vkrun/findings.h"
 
 // ---- What a job asks of a device
 
@@ -24,6 +25,7 @@ typedef struct {
     uint64_t bytes;            // with all mip levels
     const TexelFormat *format; // of an image or a texel buffer, else null; a row of texel_formats
     bool is_image, addressed;
+    bool uninitialized; // its first contents are junk
     ImageLayout image;
 } DeviceResource;
 
@@ -48,6 +50,7 @@ typedef struct {
     uint32_t subgroup_size; // 0 leaves it to the device
     uint64_t local_size[3];
     bool full_subgroups, has_loops, follows_addresses;
+    InlineLines inline_lines;
 } DeviceKernel;
 
 typedef enum {
@@ -123,6 +126,7 @@ typedef struct {
     LIST(DeviceCommand) commands;
     Strings extensions; // that the device must have enabled
     double timeout;     // in seconds; 0 for none
+    Suppressions suppressions;
 } Workload;
 
 // What may differ from one run of a dispatch to the next. The counts may pass maxComputeWorkGroupCount.
@@ -139,6 +143,16 @@ typedef enum {
     CHECKS_PRINTF, // for layers that cannot
 } Checks;
 
+enum { MOST_SUBGROUP_SIZES = 8 };
+
+typedef struct {
+    const DeviceInfo *profile; // whose limits and features it has; or null
+    uint32_t
+        subgroup_sizes[MOST_SUBGROUP_SIZES + 1]; // at which tests run, up to a 0; it starts with the first
+    bool has_stated_sizes, counts_coverage;
+    const TraceRequest *trace; // or null
+} SimulatorOptions;
+
 typedef struct Backend Backend;
 
 typedef struct {
@@ -150,11 +164,25 @@ typedef struct {
     uint64_t expected_jobs; // how many the command will run, or 0 if it cannot tell
     // Called as soon as the device is chosen, on any thread. May be null.
     void (*chosen)(const DeviceInfo *device);
+    SimulatorOptions simulator;
 } GpuOptions;
 
 typedef void StoreBytes(void *context, uint8_t *bytes);
 typedef void TakeBytes(void *context, const uint8_t *bytes, size_t size);
 typedef void ReportTime(void *context, uint32_t command, uint64_t start_ns, uint64_t end_ns);
+
+// What only a simulated device can do.
+typedef struct {
+    void (*choose_subgroup_size)(void *device, uint32_t size);
+    // Adds all that the work has found and counted, once it is done or has failed.
+    void (*collect)(void *work, Arena *arena, Findings *findings, Coverage *coverage);
+    // Whether any of these bytes is as an uninitialised resource had it.
+    bool (*is_unwritten)(void *work, uint32_t resource, uint64_t offset, uint64_t size);
+    // Makes a finding of the job's own use of such bytes, at a place in the job.
+    void (*report_unwritten)(void *work, Span span, const char *headline, const char *detail);
+    // False if no shader has written that byte since the job did.
+    bool (*find_writer)(void *work, Arena *arena, uint32_t resource, uint64_t offset, Writer *writer);
+} Inspection;
 
 // `device` is what `open` gave, and `work` what `begin` gave. Any function may fail.
 struct Backend {
@@ -194,6 +222,8 @@ struct Backend {
     void (*finish)(void *work);
     // From now on, reports when each dispatch and copy ran, on the host's clock.
     void (*time_commands)(void *work, ReportTime *report, void *context);
+
+    const Inspection *inspection; // null for a real device
 };
 
 // Vulkan, in this process.
@@ -203,3 +233,5 @@ extern const Backend vulkan_backend;
 DeviceInfos vulkan_list_beside(Arena *arena, const void *device);
 // Between jobs: gives back the memory that the device keeps for large transfers.
 void vulkan_rest(void *device);
+// The simulator, which has no `list`.
+extern const Backend simulator_backend;

@@ -24,6 +24,9 @@ typedef enum {
 } FormatUsage;
 extern const char *const format_use_names[];
 
+// The most lanes that Vulkan allows in a subgroup.
+enum { LARGEST_SUBGROUP = 128 };
+
 // A feature, a limit or another property, under its Vulkan name.
 typedef struct {
     const char *name;
@@ -52,6 +55,7 @@ typedef struct {
     LIST(QueueFamily) queues;
     Properties limits, features;
     Strings extensions;
+    bool takes_any_subgroup_size; // that a job names, whatever its least and greatest are
     uint16_t *format_uses; // a bit for each FormatUsage, by position in texel_formats; null until asked for
     Map by_name;           // set by device_index_names
 } DeviceInfo;
@@ -67,6 +71,10 @@ bool device_has_extension(const DeviceInfo *device, const char *extension);
 bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUsage use);
 // The most device-local memory in one heap, or 0 if that is not known.
 uint64_t device_memory(const DeviceInfo *device);
+
+// Fails for an indirect dispatch whose count, in the resource of that name, is past the device's limit.
+_Noreturn void device_refuse_count(const DeviceInfo *device, Span span, const char *step,
+                                   const char *resource, size_t axis, uint32_t count);
 
 // The device that a selector means; null selects the default. Fails with the list if there is none.
 const DeviceInfo *device_select(Arena *arena, const DeviceInfos *devices, const char *selector);

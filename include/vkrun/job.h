@@ -3,6 +3,7 @@
 // Nothing changes a job once it is read, but a long list of values is parsed on demand: see json.h.
 #pragma once
 
+#include "vkrun/findings.h"
 #include "vkrun/formats.h"
 
 #define JOB_MAX_BYTES (256 * MIB)
@@ -25,18 +26,6 @@ typedef struct {
     bool no_expect, has_timeout;
     double timeout;
 } Overrides;
-
-// The sanitizer's checks.
-typedef enum { CHECK_RACE, CHECK_BARRIER, CHECK_BOUNDS, CHECK_UNINITIALIZED, CHECK_UNDEFINED } Check;
-extern const char *const check_names[];
-
-// Findings that the job accepts.
-typedef struct {
-    Check check;
-    const char *file; // as the job spells it; null for every file
-    uint32_t line;    // 0 for every line
-} Suppression;
-typedef LIST(Suppression) Suppressions;
 
 typedef struct {
     const char *text;

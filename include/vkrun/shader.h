@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vkrun/file.h"
+#include "vkrun/findings.h"
 #include "vkrun/json.h"
 #include "vkrun/type.h"
 
@@ -130,6 +131,10 @@ typedef struct {
     bool has_loops, prints, follows_addresses, has_variable_pointers;
     const struct Spirv *spirv;
 } Module;
+
+bool module_uses_subgroups(const Module *module);
+// `source` is that of a request, and may be null.
+InlineLines inline_lines_of(Arena *arena, const Json *source);
 
 // Keeps the compiler, the modules that were loaded lately, and the files that the current job has read.
 // It belongs to one thread at a time; threads may share a Module.

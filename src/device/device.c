@@ -1,6 +1,7 @@
 // Questions to a DeviceInfo, and choosing among several.
 #include "vkrun/device.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -49,6 +50,14 @@ bool device_has_extension(const DeviceInfo *device, const char *extension) {
 
 bool device_format_allows(const DeviceInfo *device, const TexelFormat *format, FormatUsage use) {
     return device->format_uses[format - texel_formats] >> use & 1;
+}
+
+void device_refuse_count(const DeviceInfo *device, Span span, const char *step, const char *resource,
+                         size_t axis, uint32_t count) {
+    fail(STATUS_DEVICE, span,
+         "\"%s\" asked for %" PRIu32 " workgroups in %s, but maxComputeWorkGroupCount[%zu] is %" PRIu64
+         " on %s",
+         resource, count, step, axis, device_limit(device, "maxComputeWorkGroupCount", axis), device->name);
 }
 
 uint64_t device_memory(const DeviceInfo *device) {

@@ -139,3 +139,11 @@ const Type *block_type(Evaluator *evaluator, uint32_t id);
 const Module *reflect(Arena *arena, const ShaderRequest *request, const Compiled *compiled);
 void reflect_descriptor_uses(Arena *arena, Module *module);
 void reflect_needs(Arena *arena, Module *module);
+
+// A line of an inline source as it stands in the job, with its escapes. It has no size if it stands nowhere.
+typedef struct {
+    Span span;
+    size_t size;
+} SourceLine;
+typedef LIST(SourceLine) SourceLines;
+SourceLines inline_source_lines(Arena *arena, const Json *source);

@@ -53,32 +53,18 @@ static Span span_in_file(const SourceText *source, const Message *message) {
     return at_token(span_in(source, start), newline ? newline : end, message);
 }
 
-// Inline source lies in the job as strings, in which a line ends with the two characters \n.
-static Span span_in_job(const Json *source, const Message *message) {
-    size_t line = 1;
-    for (size_t index = 0; index < json_loose_count(source); index++) {
-        Span span = json_loose_at(source, index)->span;
-        if (!span.source && line++ == message->line)
-            break;
-        if (!span.source)
-            continue;
-        const char *start = span.source->text + span.offset + 1;
-        for (const char *c = start;; c += *c == '\\' ? 2 : 1) {
-            if (*c != '"' && !starts_with(c, "\\n"))
-                continue;
-            if (line++ == message->line)
-                return at_token(span_in(span.source, start), c, message);
-            if (*c == '"')
-                break;
-            start = c + 2;
-        }
-    }
-    return source->span;
+static Span span_in_job(Arena *arena, const Json *source, const Message *message) {
+    SourceLines lines = inline_source_lines(arena, source);
+    const SourceLine *line =
+        message->line && message->line <= lines.count ? &lines.items[message->line - 1] : NULL;
+    if (!line || !line->span.source)
+        return source->span;
+    return at_token(line->span, line->span.source->text + line->span.offset + line->size, message);
 }
 
 static Span span_of(const Translation *translation, const Message *message) {
     if (same_string(message->file, INLINE_NAME))
-        return span_in_job(translation->request->source, message);
+        return span_in_job(translation->arena, translation->request->source, message);
     if (same_string(message->file, translation->source->name))
         return span_in_file(translation->source, message);
     const ShaderFile *file = message->line ? shader_file(translation->files, message->file) : NULL;

@@ -140,3 +140,12 @@ void reflect_needs(Arena *arena, Module *module) {
         if ((*mode)[1] == spirv->entry[2])
             need_for_mode(arena, module, *mode);
 }
+
+bool module_uses_subgroups(const Module *module) {
+    EACH (capability, module->capabilities)
+        if ((*capability >= SpvCapabilityGroupNonUniform &&
+             *capability <= SpvCapabilityGroupNonUniformQuad) ||
+            *capability == SpvCapabilityGroupNonUniformRotateKHR)
+            return true;
+    return false;
+}

@@ -3,8 +3,6 @@
 // The host gets a second copy, from which it reports that afterwards.
 #include "internal.h"
 
-#include <inttypes.h>
-
 // The buffer has the three counts, and then their three limits.
 enum { CHECKED_COUNTS_SIZE = 2 * sizeof(VkDispatchIndirectCommand) };
 
@@ -67,9 +65,6 @@ void check_indirect_counts(const GpuWork *work, const Submission *submission, si
         (const uint32_t *)(work->indirect_counts.mapped + counts_offset(work, submission, position));
     for (size_t axis = 0; axis < 3; axis++)
         if (counts[axis] > work->most_groups[axis])
-            fail(STATUS_DEVICE, step->span,
-                 "\"%s\" asked for %" PRIu32
-                 " workgroups in %s, but maxComputeWorkGroupCount[%zu] is %" PRIu64 " on %s",
-                 work->workload->resources.items[step->indirect].name, counts[axis], step->title, axis,
-                 work->most_groups[axis], work->gpu->info.name);
+            device_refuse_count(&work->gpu->info, step->span, step->title,
+                                work->workload->resources.items[step->indirect].name, axis, counts[axis]);
 }
