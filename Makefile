@@ -85,6 +85,8 @@ endif
 # Vectorising straight-line code makes copies of small structs stall on the stores before them.
 OWN_FLAGS = -D_GNU_SOURCE -DVKRUN_VERSION='"$(VERSION)"' -Iinclude -I$(BUILD)/tables $(PACKAGE_FLAGS) -pthread \
 	-ffp-contract=off -ftree-vectorize -fno-tree-slp-vectorize -Wall -Wextra -Wshadow -Wconversion $(VARIANT_FLAGS)
+# Nothing reads errno or the floating-point flags there, and keeping them would stop loops from vectorising.
+$(BUILD)/src/program/arithmetic.c.o: OWN_FLAGS += -fno-math-errno -fno-trapping-math
 COMPILE_C = $(CC) -std=gnu11 $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS)
 COMPILE_CPP = $(CC) -std=c++17 $(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
 LINK = $(call SAY,link) $(CC) -pthread $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(PACKAGE_LIBS)

@@ -3,6 +3,13 @@
 
 #include "vkrun/arena.h"
 
+// Compiles a function a second time with AVX2, and has the loader pick the one that the processor can run.
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(VKRUN_SANITIZE)
+#define VECTORISED __attribute__((target_clones("default", "arch=x86-64-v3")))
+#else
+#define VECTORISED
+#endif
+
 unsigned platform_cores(void);
 uint64_t platform_memory_bytes(void);
 void platform_prefer_huge_pages(void *memory, size_t size);
