@@ -255,6 +255,7 @@ def main(vk_xml: str, grammar_path: str, folder: str) -> None:
         "limit_names": iter(names_in(properties)),
         "extensions": extension_table(registry),
         "spirv_needs": spirv_table(registry, grammar),
+        "opcode_names": (f'{{{op["opcode"]}, "{op["opname"]}"}},' for op in grammar["instructions"]),
         "texel_formats": [*texel_table(registry, grammar), *depth_table(registry), *compressed_table(registry)],
     }
     Path(folder).mkdir(parents=True, exist_ok=True)
