@@ -28,6 +28,9 @@ typedef struct {
     const Layout *layout; // the whole resource, for paths
     uint64_t first;       // the index there of the first scalar compared
     const char *got_label, *expected_label;
+    // If set, says where the scalar of that index in the whole resource was written.
+    const char *(*provenance)(void *context, uint64_t index);
+    void *context;
 } Comparison;
 
 // Appends the name of a scalar by its shape, as in c[36, 0] or bodies[3].pos.x.

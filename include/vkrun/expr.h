@@ -137,6 +137,8 @@ bool scope_ask(const Scope *scope, const Query *query, Answer *answer);
 // `target` is the type that will receive it.
 Number expr_value(const Expr *expr, Scalar target, const Scope *scope);
 double expr_real(const Expr *expr, const Scope *scope);
+// The position of the child that a selector names, by member or by an index that is constant.
+uint64_t selected_child(Arena *arena, const Selector *selector, const Type *type, const Scope *scope);
 // Refuses anything but a whole number from `lowest` to `highest`, calling it `what`.
 uint64_t expr_whole(const Expr *expr, const char *what, uint64_t lowest, uint64_t highest,
                     const Scope *scope);

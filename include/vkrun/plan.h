@@ -53,7 +53,9 @@ typedef struct {
     LIST(Slot) slots;
     uint32_t sets, push_bytes, subgroup_size;
     bool full_subgroups;
+    bool follows_subgroup_size; // it uses subgroups, and the job names no size for them
     uint64_t local_size[3];
+    InlineLines inline_lines; // for the simulator
 } Kernel;
 
 typedef struct {
@@ -149,7 +151,7 @@ typedef struct {
     DeviceSource device;
     Inputs *inputs;
     uint64_t short_record; // if not 0, the streamed resource's count in its last record
-    bool validating, updating, without_outputs;
+    bool validating, simulating, updating, without_outputs;
 } PlanRequest;
 
 Plan *plan_job(Arena *arena, const PlanRequest *request);

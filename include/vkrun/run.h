@@ -7,6 +7,8 @@
 typedef struct Session Session;
 Session *session_open(Arena *arena, const GpuOptions *options);
 const DeviceInfo *session_device(Session *session);
+// Only for the simulator.
+void session_choose_subgroup_size(Session *session, uint32_t size);
 bool session_is_lost(const Session *session);
 // Whether the driver has something to save before the process ends.
 bool session_needs_closing(const Session *session);
@@ -32,10 +34,17 @@ typedef struct {
     size_t line;
     Strings failed_goldens;
     PendingFiles pending;
+    Findings findings; // these three come from the simulator
+    Coverage coverage;
+    bool uses_subgroups; // of the size that the device has
     bool reached_expectation;
     bool began; // the device had all that the job needs, so a later failure is not for want of that
 } Outcome;
 void outcome_add(Arena *arena, Outcome *outcome, const Failure *failure);
+
+static inline bool outcome_does_not_fit(const Outcome *outcome) {
+    return outcome->status == STATUS_SKIP || (outcome->status == STATUS_DEVICE && !outcome->began);
+}
 
 // What one run left in the resources that it may write.
 typedef struct {
@@ -50,7 +59,7 @@ typedef struct {
     const Overrides *overrides;
     Inputs *inputs;
     Text *printed; // if set, takes the JSON that would go to standard output
-    bool without_outputs, traced, is_test;
+    bool without_outputs, traced, is_test, ignores_findings;
     bool is_last; // the process ends after this job
 
     bool update;           // a golden file that fails or is missing yields new contents in place of a failure
@@ -62,6 +71,10 @@ typedef struct {
 
 // Never fails: whatever goes wrong is in the outcome.
 Outcome run_job(Session *session, Arena *arena, const RunRequest *request);
+// Runs the steps on a simulator that was opened with `trace`, and checks nothing. `why`, if not null, names a
+// scalar whose last writer is the one to trace.
+Outcome debug_job(Session *session, Arena *arena, const RunRequest *request, const char *why,
+                  TraceRequest *trace);
 // Fails as running the job would before the device starts. `profile` takes the place of the session's device.
 void check_job(Session *session, const DeviceInfo *profile, Shaders *shaders, Arena *arena,
                const RunRequest *request);
@@ -88,8 +101,7 @@ typedef struct {
 typedef LIST(BenchCase) BenchCases;
 
 static inline bool case_does_not_fit(const BenchCase *result) {
-    return result->outcome.status == STATUS_SKIP ||
-           (result->outcome.status == STATUS_DEVICE && !result->outcome.began);
+    return outcome_does_not_fit(&result->outcome);
 }
 
 // Fills in all but the case's name and parameters, with memory from `arena`.

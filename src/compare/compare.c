@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const Comparison *comparison;
-    Findings *pieces;
+    Differences *pieces;
     bool has_bounds, bounds_the_whole, judges_each;
     bool has_only_floats; // of 32 bits
     Screen screen;
@@ -70,65 +70,65 @@ static bool matches(const Judge *judge, const Example *scalar) {
                                      scalar->expected) <= rule->ulp;
 }
 
-static void note_mismatch(const Comparison *comparison, Findings *findings, const Example *scalar) {
+static void note_mismatch(const Comparison *comparison, Differences *differences, const Example *scalar) {
     const Rule *rule = comparison->rule;
-    if (scalar->distance > findings->worst.distance)
-        findings->worst = *scalar;
+    if (scalar->distance > differences->worst.distance)
+        differences->worst = *scalar;
     if (isinf(scalar->distance)) {
-        findings->not_finite++;
+        differences->not_finite++;
         return;
     }
     double size = fabs(real_of(scalar->expected));
-    findings->atol = fmax(findings->atol, scalar->distance - rule->rtol * size);
-    findings->rtol = fmax(findings->rtol, (scalar->distance - rule->atol) / size);
-    findings->relative = fmax(findings->relative, scalar->distance / size);
+    differences->atol = fmax(differences->atol, scalar->distance - rule->rtol * size);
+    differences->rtol = fmax(differences->rtol, (scalar->distance - rule->atol) / size);
+    differences->relative = fmax(differences->relative, scalar->distance / size);
     uint64_t ulps =
         ulps_between(type_place(comparison->type, scalar->index).leaf, scalar->got, scalar->expected);
-    findings->ulp = MAX(findings->ulp, ulps);
+    differences->ulp = MAX(differences->ulp, ulps);
 }
 
-static void judge_scalar(const Judge *judge, Findings *findings, Example *scalar) {
+static void judge_scalar(const Judge *judge, Differences *differences, Example *scalar) {
     const Comparison *comparison = judge->comparison;
     bool matched = true;
     if (comparison->expected) {
         scalar->distance = distance_between(scalar->got, scalar->expected);
-        findings->squared_error += isinf(scalar->distance) ? 0 : scalar->distance * scalar->distance;
+        differences->squared_error += isinf(scalar->distance) ? 0 : scalar->distance * scalar->distance;
         matched = matches(judge, scalar);
         if (!matched)
-            note_mismatch(comparison, findings, scalar);
-        else if (!judge->judges_each && scalar->distance > findings->worst.distance)
-            findings->worst = *scalar;
+            note_mismatch(comparison, differences, scalar);
+        else if (!judge->judges_each && scalar->distance > differences->worst.distance)
+            differences->worst = *scalar;
     }
     scalar->out_of_bounds = judge->has_bounds && !within_bounds(comparison, scalar->index, scalar->got);
-    findings->out_of_bounds += scalar->out_of_bounds;
+    differences->out_of_bounds += scalar->out_of_bounds;
     if (judge->wrong)
         judge->wrong[scalar->index] = !matched || scalar->out_of_bounds;
-    if ((!matched || scalar->out_of_bounds) && findings->failed++ < EXAMPLES)
-        findings->first[findings->failed - 1] = *scalar;
+    if ((!matched || scalar->out_of_bounds) && differences->failed++ < EXAMPLES)
+        differences->first[differences->failed - 1] = *scalar;
 }
 
-static void judge_block(const Judge *judge, Findings *findings, uint64_t first, uint64_t count) {
+static void judge_block(const Judge *judge, Differences *differences, uint64_t first, uint64_t count) {
     const Comparison *comparison = judge->comparison;
     Number got[VALUE_BLOCK];
     Number expected[VALUE_BLOCK];
     values_get(comparison->type, comparison->got, first, count, got);
     if (comparison->expected)
         values_get(comparison->type, comparison->expected, first, count, expected);
-    uint64_t failed_before = findings->failed;
+    uint64_t failed_before = differences->failed;
     for (uint64_t index = 0; index < count; index++) {
         if (comparison->given && !comparison->given[first + index])
             continue;
-        findings->compared++;
+        differences->compared++;
         Example scalar = {.index = first + index,
                           .got = got[index],
                           .expected = comparison->expected ? expected[index] : got[index]};
         if (judge->has_bounds || memcmp(&scalar.got, &scalar.expected, sizeof(Number)) != 0)
-            judge_scalar(judge, findings, &scalar);
+            judge_scalar(judge, differences, &scalar);
     }
-    for (uint64_t index = 0; comparison->expected && findings->failed > failed_before && index < count;
+    for (uint64_t index = 0; comparison->expected && differences->failed > failed_before && index < count;
          index++)
-        if (fabs(real_of(expected[index])) > findings->scale && isfinite(real_of(expected[index])))
-            findings->scale = fabs(real_of(expected[index]));
+        if (fabs(real_of(expected[index])) > differences->scale && isfinite(real_of(expected[index])))
+            differences->scale = fabs(real_of(expected[index]));
 }
 
 // In float arithmetic, and a little stricter than the rule to make up for it. The loop has no branch, so that
@@ -229,24 +229,24 @@ static double sum_of_squares(const Comparison *comparison, uint64_t first, uint6
 
 static void judge_piece(void *context, uint64_t first, uint64_t count) {
     const Judge *judge = context;
-    Findings findings = {0};
+    Differences differences = {0};
     for (uint64_t done = 0; done < count; done += VALUE_BLOCK) {
         uint64_t block = MIN(VALUE_BLOCK, count - done);
         if (judge->comparison->rule->has_nmse)
-            findings.squared_expected += sum_of_squares(judge->comparison, first + done, block);
-        if (plainly_passes(judge, first + done, block, &findings.squared_error))
-            findings.compared += block;
+            differences.squared_expected += sum_of_squares(judge->comparison, first + done, block);
+        if (plainly_passes(judge, first + done, block, &differences.squared_error))
+            differences.compared += block;
         else
-            judge_block(judge, &findings, first + done, block);
+            judge_block(judge, &differences, first + done, block);
     }
-    judge->pieces[first / VALUE_GRAIN] = findings;
+    judge->pieces[first / VALUE_GRAIN] = differences;
     const Comparison *comparison = judge->comparison;
     if (comparison->expected_file && comparison->type->dense)
         blob_release(blob_slice(*comparison->expected_file, type_place(comparison->type, first).offset,
                                 count * comparison->type->leaf.size));
 }
 
-static void add_findings(Findings *total, const Findings *piece) {
+static void add_differences(Differences *total, const Differences *piece) {
     for (uint64_t index = 0; index < piece->failed && total->failed + index < EXAMPLES; index++)
         total->first[total->failed + index] = piece->first[index];
     if (piece->worst.distance > total->worst.distance)
@@ -264,22 +264,23 @@ static void add_findings(Findings *total, const Findings *piece) {
     total->squared_error += piece->squared_error;
 }
 
-static Findings judge_all(Judge *judge) {
+static Differences judge_all(Judge *judge) {
     uint64_t scalars = judge->comparison->type->scalars;
     parallel_for(scalars, VALUE_GRAIN, judge_piece, judge);
-    Findings findings = {0};
+    Differences differences = {0};
     for (uint64_t index = 0; index < ceil_div(scalars, VALUE_GRAIN); index++)
-        add_findings(&findings, &judge->pieces[index]);
-    return findings;
+        add_differences(&differences, &judge->pieces[index]);
+    return differences;
 }
 
-static Overall judge_whole(const Comparison *comparison, const Findings *findings) {
+static Overall judge_whole(const Comparison *comparison, const Differences *differences) {
     const Rule *rule = comparison->rule;
     Leaf leaf = comparison->type->leaf;
     double peak = scalar_is_float(leaf.scalar) ? 1 : (double)leaf_highest(leaf);
-    Overall overall = {.rmse = sqrt(findings->squared_error / (double)MAX(findings->compared, 1))};
+    Overall overall = {.rmse = sqrt(differences->squared_error / (double)MAX(differences->compared, 1))};
     overall.psnr = 20 * log10(peak / overall.rmse);
-    overall.nmse = findings->squared_error == 0 ? 0 : findings->squared_error / findings->squared_expected;
+    overall.nmse =
+        differences->squared_error == 0 ? 0 : differences->squared_error / differences->squared_expected;
     overall.holds = (!rule->has_nmse || overall.nmse <= rule->nmse) &&
                     (!rule->has_rmse || overall.rmse <= rule->rmse) &&
                     (!rule->has_psnr || overall.psnr >= rule->psnr);
@@ -294,7 +295,7 @@ bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
     const Rule *rule = comparison->rule;
     uint64_t pieces = ceil_div(comparison->type->scalars, VALUE_GRAIN);
     Judge judge = {comparison,
-                   NEW_ARRAY(scratch, Findings, pieces),
+                   NEW_ARRAY(scratch, Differences, pieces),
                    rule->has_min || rule->has_max,
                    rule_bounds_the_whole(rule),
                    true,
@@ -303,17 +304,17 @@ bool compare(Arena *scratch, const Comparison *comparison, Text *report) {
                    NULL};
     judge.judges_each = !judge.bounds_the_whole || rule->has_tolerance;
     judge.screen.atol = judge.judges_each ? judge.screen.atol : FLT_MAX;
-    Findings findings = judge_all(&judge);
-    Overall overall = judge_whole(comparison, &findings);
-    if (findings.failed <= rule->allow && overall.holds)
+    Differences differences = judge_all(&judge);
+    Overall overall = judge_whole(comparison, &differences);
+    if (differences.failed <= rule->allow && overall.holds)
         return true;
     // The screen does not look for the worst value, which the report on a bound of the whole names.
     judge.has_only_floats &= judge.judges_each;
     const Shape *shape = &comparison->layout->shape;
-    if (shape->rank > 1 && findings.failed > 1)
+    if (shape->rank > 1 && differences.failed > 1)
         judge.wrong = arena_alloc(scratch, comparison->type->scalars);
-    findings = judge.judges_each && !judge.wrong ? findings : judge_all(&judge);
-    findings.wrong = judge.wrong;
-    describe_findings(scratch, comparison, &findings, &overall, report);
+    differences = judge.judges_each && !judge.wrong ? differences : judge_all(&judge);
+    differences.wrong = judge.wrong;
+    describe_differences(scratch, comparison, &differences, &overall, report);
     return false;
 }

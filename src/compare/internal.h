@@ -23,14 +23,14 @@ typedef struct {
     double relative;      // the largest error of a mismatch, over its expected value
     double scale;         // the largest finite expected value in the blocks that have a mismatch
     const uint8_t *wrong; // if the layout has rows and several failed: a byte for each scalar
-} Findings;
+} Differences;
 
 typedef struct {
     double rmse, nmse, psnr;
     bool holds;
 } Overall;
 
-void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings,
-                       const Overall *overall, Text *report);
+void describe_differences(Arena *scratch, const Comparison *comparison, const Differences *differences,
+                          const Overall *overall, Text *report);
 // Names the rows and the columns in which every element is wrong, unless that is all of them.
 void describe_lines(Arena *scratch, const Comparison *comparison, const uint8_t *wrong, Text *report);

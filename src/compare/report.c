@@ -35,62 +35,65 @@ static void add_example(const Comparison *comparison, const char *lead, const Ex
     add_value(comparison, leaf, example->got, report);
     if (example->out_of_bounds) {
         bool is_low = rule->has_min && (!rule->has_max || number_compare(example->got, rule->max) <= 0);
-        text_printf(report, ", but the %s is %s\n", is_low ? "min" : "max",
+        text_printf(report, ", but the %s is %s", is_low ? "min" : "max",
                     number_text(is_low ? rule->min : rule->max, SCALAR_F64).text);
-        return;
+    } else {
+        text_printf(report, ", %s ", comparison->expected_label);
+        add_value(comparison, leaf, example->expected, report);
+        if (example->distance > 0 && isfinite(example->distance))
+            text_printf(report, " (off by %.3g)", example->distance);
     }
-    text_printf(report, ", %s ", comparison->expected_label);
-    add_value(comparison, leaf, example->expected, report);
-    if (example->distance > 0 && isfinite(example->distance))
-        text_printf(report, " (off by %.3g)", example->distance);
+    if (comparison->provenance)
+        text_printf(report, "; %s",
+                    comparison->provenance(comparison->context, comparison->first + example->index));
     text_char(report, '\n');
 }
 
 // A tolerance that hides a wrong result is no help, so only those that could stand for rounding are named.
-static void add_tolerances(const Comparison *comparison, const Findings *findings, Text *report) {
+static void add_tolerances(const Comparison *comparison, const Differences *differences, Text *report) {
     static const double largest_share = 0.1;
     enum { FEW_ULPS = 2, MOST_ULPS = 1 << 20 };
-    bool is_near = findings->relative <= largest_share;
-    bool is_adjacent = findings->ulp <= FEW_ULPS;
+    bool is_near = differences->relative <= largest_share;
+    bool is_adjacent = differences->ulp <= FEW_ULPS;
     char choices[3][2 * NUMBER_TEXT_SIZE];
     size_t count = 0;
     if (is_adjacent ||
-        findings->worst.distance <= largest_share * (findings->scale > 0 ? findings->scale : 1))
+        differences->worst.distance <= largest_share * (differences->scale > 0 ? differences->scale : 1))
         snprintf(choices[count++], sizeof *choices, "\"atol\": %s",
-                 suggested(findings->atol, comparison->rule->rtol == 0).text);
-    if (findings->rtol <= largest_share)
-        snprintf(choices[count++], sizeof *choices, "\"rtol\": %s", suggested(findings->rtol, false).text);
-    if (is_adjacent || (is_near && findings->ulp <= MOST_ULPS))
-        snprintf(choices[count++], sizeof *choices, "\"ulp\": %" PRIu64, findings->ulp);
+                 suggested(differences->atol, comparison->rule->rtol == 0).text);
+    if (differences->rtol <= largest_share)
+        snprintf(choices[count++], sizeof *choices, "\"rtol\": %s", suggested(differences->rtol, false).text);
+    if (is_adjacent || (is_near && differences->ulp <= MOST_ULPS))
+        snprintf(choices[count++], sizeof *choices, "\"ulp\": %" PRIu64, differences->ulp);
     text_add(report, count ? "  would pass with " : "  that is too far off to be rounding");
     for (size_t index = 0; index < count; index++)
         text_printf(report, "%s%s", index == 0 ? "" : index + 1 < count ? ", " : " or ", choices[index]);
     text_char(report, '\n');
 }
 
-static void add_advice(const Comparison *comparison, const Findings *findings, Text *report) {
-    if (findings->not_finite) {
+static void add_advice(const Comparison *comparison, const Differences *differences, Text *report) {
+    if (differences->not_finite) {
         text_printf(report,
                     "  no tolerance would pass: in %" PRIu64
                     " of them, a NaN or an infinity meets something else\n",
-                    findings->not_finite);
+                    differences->not_finite);
         return;
     }
-    if (findings->out_of_bounds || comparison->rule->bits ||
-        type_place(comparison->type, findings->worst.index).leaf.scalar == SCALAR_ADDRESS)
+    if (differences->out_of_bounds || comparison->rule->bits ||
+        type_place(comparison->type, differences->worst.index).leaf.scalar == SCALAR_ADDRESS)
         return;
-    add_tolerances(comparison, findings, report);
+    add_tolerances(comparison, differences, report);
 }
 
-static void add_headline(const Comparison *comparison, const Findings *findings, const Overall *overall,
+static void add_headline(const Comparison *comparison, const Differences *differences, const Overall *overall,
                          Text *report) {
     const Rule *rule = comparison->rule;
     const char *name = comparison->layout->name;
-    if (findings->failed > rule->allow) {
-        bool only_bounds = findings->out_of_bounds == findings->failed;
+    if (differences->failed > rule->allow) {
+        bool only_bounds = differences->out_of_bounds == differences->failed;
         const char *verbs[2][2] = {{"differ", "differs"}, {"are out of bounds", "is out of bounds"}};
-        text_printf(report, "%" PRIu64 " of %" PRIu64 " values of \"%s\" %s", findings->failed,
-                    findings->compared, name, verbs[only_bounds][findings->failed == 1]);
+        text_printf(report, "%" PRIu64 " of %" PRIu64 " values of \"%s\" %s", differences->failed,
+                    differences->compared, name, verbs[only_bounds][differences->failed == 1]);
         if (rule->allow)
             text_printf(report, ", and only %" PRIu64 " may", rule->allow);
     } else if (rule->has_rmse && overall->rmse > rule->rmse) {
@@ -106,18 +109,18 @@ static void add_headline(const Comparison *comparison, const Findings *findings,
     text_char(report, '\n');
 }
 
-void describe_findings(Arena *scratch, const Comparison *comparison, const Findings *findings,
-                       const Overall *overall, Text *report) {
-    add_headline(comparison, findings, overall, report);
-    uint64_t shown = MIN(findings->failed, EXAMPLES);
+void describe_differences(Arena *scratch, const Comparison *comparison, const Differences *differences,
+                          const Overall *overall, Text *report) {
+    add_headline(comparison, differences, overall, report);
+    uint64_t shown = MIN(differences->failed, EXAMPLES);
     for (uint64_t index = 0; index < shown; index++)
-        add_example(comparison, "", &findings->first[index], report);
-    if (findings->failed > shown)
-        text_printf(report, "  and %" PRIu64 " more\n", findings->failed - shown);
-    if (findings->failed != 1 && findings->worst.distance > 0)
-        add_example(comparison, "worst: ", &findings->worst, report);
-    if (findings->wrong)
-        describe_lines(scratch, comparison, findings->wrong, report);
-    if (findings->failed > comparison->rule->allow)
-        add_advice(comparison, findings, report);
+        add_example(comparison, "", &differences->first[index], report);
+    if (differences->failed > shown)
+        text_printf(report, "  and %" PRIu64 " more\n", differences->failed - shown);
+    if (differences->failed != 1 && differences->worst.distance > 0)
+        add_example(comparison, "worst: ", &differences->worst, report);
+    if (differences->wrong)
+        describe_lines(scratch, comparison, differences->wrong, report);
+    if (differences->failed > comparison->rule->allow)
+        add_advice(comparison, differences, report);
 }

@@ -205,3 +205,11 @@ void evaluate_load(const Term *term, const Lanes *lanes, Form form, Block *value
     for (size_t lane = 0; form == AS_DOUBLES && lane < count; lane++)
         values->doubles[lane] = real_of(values->numbers[lane]);
 }
+
+uint64_t selected_child(Arena *arena, const Selector *selector, const Type *type, const Scope *scope) {
+    if (selector->member)
+        return selector_child(arena, selector, type);
+    if (type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
+        refuse(selector->span, "in this path, %s takes no index", type_text(arena, type));
+    return expr_whole(selector->index, "this index", 0, type->count - 1, scope);
+}

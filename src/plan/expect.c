@@ -100,24 +100,13 @@ static bool path_in(Arena *arena, const Expr *at, const Layout *layout, Referenc
            (is_own_name && (is_fixed_struct || names_member || (first && first->index)));
 }
 
-static uint64_t child_selected(const Builder *builder, const Selector *selector) {
-    Arena *arena = builder->planner->arena;
-    const Values *values = &builder->expectation->values;
-    const Type *type = values->layout.type;
-    if (selector->member)
-        return selector_child(arena, selector, type);
-    if (type->role == ROLE_SCALAR || type->role == ROLE_STRUCT || !type->count)
-        refuse(selector->span, "in this path, %s takes no index", type_text(arena, type));
-    return expr_whole(selector->index, "this index", 0, type->count - 1, values->scope);
-}
-
 static void follow_path(Builder *builder, const Reference *path) {
     Layout *layout = &builder->expectation->values.layout;
     const Layout *whole = &builder->expectation->resource->layout;
     Arena *arena = builder->planner->arena;
     layout->type = whole->is_image ? layout_shown_type(arena, whole) : path_type(arena, whole, path);
     EACH (selector, path->selectors) {
-        uint64_t child = child_selected(builder, selector);
+        uint64_t child = selected_child(arena, selector, layout->type, builder->expectation->values.scope);
         bool is_last = selector == path->selectors.items + path->selectors.count - 1;
         if (is_last && builder->count && selector->index && layout->type->role == ROLE_ARRAY) {
             start_stretch(builder, child);

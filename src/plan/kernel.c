@@ -126,6 +126,8 @@ static uint64_t stated_subgroup_size(PendingStep *pending, const DeviceInfo *dev
     uint64_t size = expr_whole(wanted->size, "a subgroup size", 1, UINT32_MAX, pending->scope);
     if (size & (size - 1))
         refuse(wanted->size_span, "a subgroup size is a power of two, not %" PRIu64, size);
+    if (device->takes_any_subgroup_size)
+        memcpy(range, (uint64_t[]){1, LARGEST_SUBGROUP}, sizeof range);
     if (size < range[0] || size > range[1])
         add_shortfall(&pending->planner->shortfalls, wanted->size_span,
                       "the job needs subgroups of %" PRIu64 ", but %s has minSubgroupSize %" PRIu64
@@ -164,6 +166,7 @@ static void settle_subgroups(PendingStep *pending, Kernel *kernel) {
     const DeviceInfo *device = planner_device(pending->planner);
     uint64_t size = settle_subgroup_size(pending, kernel);
     kernel->full_subgroups = wanted->full;
+    kernel->follows_subgroup_size = !wanted->size && module_uses_subgroups(pending->module);
     if (kernel->full_subgroups && !device_has(device, "computeFullSubgroups"))
         add_shortfall(&pending->planner->shortfalls, wanted->full_span,
                       "the job needs computeFullSubgroups, which %s does not have", device->name);
@@ -243,6 +246,8 @@ const Kernel *settle_kernel(PendingStep *pending) {
     kernel.key = key_of(&kernel);
     void **known = map_slot(planner->arena, &planner->kernels, &kernel.key, sizeof kernel.key);
     if (!*known) {
+        if (planner->request->simulating)
+            kernel.inline_lines = inline_lines_of(planner->arena, pending->spec->dispatch->source);
         *known = *APPEND(planner->arena, planner->plan->kernels) =
             arena_copy(planner->arena, &kernel, sizeof kernel);
         check_kernel_limits(pending, &kernel);

@@ -31,8 +31,9 @@ static ShaderRequest request_of(const PendingStep *pending) {
                              .vulkan_minor = spec->target_minor == TARGET_DEFAULT
                                                  ? DEFAULT_VULKAN_MINOR
                                                  : (uint32_t)spec->target_minor,
-                             .optimize = spec->optimize,
-                             .debug_info = planner->request->validating,
+                             // The optimiser would fold undefined values away, and blur the lines.
+                             .optimize = spec->optimize && !planner->request->simulating,
+                             .debug_info = planner->request->validating || planner->request->simulating,
                              .span = path ? path->span : spec->source->span};
     add_defines(pending, &request);
     EACH (folder, planner->request->overrides->include_dirs)

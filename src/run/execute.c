@@ -35,6 +35,7 @@ Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *reques
     Failure failure;
     if (!attempt(run_body, &(Guarded){execution, body, context}, &failure))
         outcome_add(arena, outcome, &failure);
+    report_findings(execution);
     progress_clear();
     arena_reset(execution->scratch);
     // Giving memory back is work that a process about to end can spare itself.
@@ -127,6 +128,7 @@ static void run_to_print(Execution *execution, const PlanRequest *wanted) {
     execution_steps(execution);
     work_finish(execution->work);
     arena_reset(execution->device_arena);
+    execution->work = NULL;
     execution->skips_expectations = false;
     execution->plan = plan_job(execution->arena, wanted);
 }

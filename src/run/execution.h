@@ -47,6 +47,12 @@ void check_final_expectations(Execution *execution);
 void keep_snapshot(Execution *execution, Snapshot *snapshot);
 void compare_with_snapshot(Execution *execution, const Snapshot *snapshot);
 
+// These three do nothing on a real device.
+void report_findings(Execution *execution);
+void add_provenance(Execution *execution, const Resource *resource, Comparison *comparison);
+// Makes a finding if a scalar that is compared is as an uninitialised resource had it.
+void check_written(Execution *execution, const Expectation *expectation, const Comparison *comparison);
+
 void write_files(Execution *execution);
 // Writes the resources that go to standard output. `bytes_of` gives each one's contents; if it is null they
 // come from the device.

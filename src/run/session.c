@@ -37,6 +37,10 @@ bool session_delivers_printf(const Session *session) {
     return session->device.backend->delivers_printf(session->device.handle);
 }
 
+void session_choose_subgroup_size(Session *session, uint32_t size) {
+    session->device.backend->inspection->choose_subgroup_size(session->device.handle, size);
+}
+
 bool session_is_lost(const Session *session) {
     return is_lost(&session->device) || is_lost(&session->printer);
 }
@@ -56,6 +60,7 @@ PlanRequest plan_request(Session *session, const RunRequest *request) {
                          .inputs = request->inputs,
                          .device = {describe, &session->device},
                          .validating = session->options.checks != CHECKS_NONE,
+                         .simulating = session->options.backend && session->options.backend->inspection,
                          .updating = request->update,
                          .without_outputs = request->without_outputs};
 }

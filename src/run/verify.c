@@ -163,6 +163,8 @@ void check_expectation(Execution *execution, const Expectation *expectation, con
     }
     Text *report = text_new(execution->scratch);
     Comparison comparison = comparison_of(execution, expectation, turn, result);
+    add_provenance(execution, expectation->resource, &comparison);
+    check_written(execution, expectation, &comparison);
     bool may_update = execution->request->update && expectation->golden.path;
     if (compare(execution->scratch, &comparison, report) ||
         (may_update && propose_golden(execution, expectation, &comparison, result)))
@@ -258,6 +260,7 @@ void compare_with_snapshot(Execution *execution, const Snapshot *snapshot) {
                                  .layout = earlier,
                                  .got_label = "got",
                                  .expected_label = snapshot->label};
+        add_provenance(execution, resource, &comparison);
         Text *report = text_new(execution->scratch);
         if (!compare(execution->scratch, &comparison, report)) {
             report_mismatch(execution, resource->span, "", report);

@@ -103,6 +103,26 @@ void work_finish(Work *work) {
     progress_clear();
 }
 
+bool work_is_simulated(const Work *work) {
+    return work->backend->inspection != NULL;
+}
+
+void work_collect(Work *work, Arena *arena, Findings *findings, Coverage *coverage) {
+    work->backend->inspection->collect(work->handle, arena, findings, coverage);
+}
+
+bool work_is_unwritten(Work *work, const Resource *resource, uint64_t offset, uint64_t size) {
+    return work->backend->inspection->is_unwritten(work->handle, index_of(resource), offset, size);
+}
+
+void work_report_unwritten(Work *work, Span span, const char *headline, const char *detail) {
+    work->backend->inspection->report_unwritten(work->handle, span, headline, detail);
+}
+
+bool work_find_writer(Work *work, Arena *arena, const Resource *resource, uint64_t offset, Writer *writer) {
+    return work->backend->inspection->find_writer(work->handle, arena, index_of(resource), offset, writer);
+}
+
 static void report_step(void *context, uint32_t command, uint64_t start_ns, uint64_t end_ns) {
     const Work *work = context;
     work->report(work->report_context, work->plan->all_steps.items[command], start_ns, end_ns);

@@ -27,6 +27,13 @@ void work_read_into(Work *work, const Resource *resource, uint8_t *bytes);
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource);
 void work_finish(Work *work);
 
+bool work_is_simulated(const Work *work);
+// These are only for the simulator; see Inspection.
+void work_collect(Work *work, Arena *arena, Findings *findings, Coverage *coverage);
+bool work_is_unwritten(Work *work, const Resource *resource, uint64_t offset, uint64_t size);
+void work_report_unwritten(Work *work, Span span, const char *headline, const char *detail);
+bool work_find_writer(Work *work, Arena *arena, const Resource *resource, uint64_t offset, Writer *writer);
+
 typedef void ReportStepTime(void *context, const Step *step, uint64_t start_ns, uint64_t end_ns);
 void work_time_steps(Work *work, ReportStepTime *report, void *context);
 

@@ -12,6 +12,7 @@ static DeviceResource resource_of(const Resource *resource) {
                             .format = resource->format,
                             .is_image = resource->layout.is_image,
                             .addressed = resource->addressed,
+                            .uninitialized = resource->uninitialized,
                             .image = resource->image};
 }
 
@@ -22,6 +23,7 @@ static DeviceKernel kernel_of(const Kernel *kernel) {
                           .code = module->code,
                           .words = module->words,
                           .key = kernel->key,
+                          .inline_lines = kernel->inline_lines,
                           .constants = {kernel->constants.items, kernel->constants.count, 0},
                           .slots = {kernel->slots.items, kernel->slots.count, 0},
                           .sets = kernel->sets,
@@ -72,7 +74,8 @@ static void describe_copy(const Resource *source, const Resource *target, Device
 
 const Workload *workload_of(Arena *arena, const Plan *plan) {
     Workload *workload = NEW(arena, Workload);
-    *workload = (Workload){.extensions = plan->extensions, .timeout = plan->timeout};
+    *workload = (Workload){
+        .extensions = plan->extensions, .timeout = plan->timeout, .suppressions = plan->suppressions};
     EACH (resource, plan->resources)
         *APPEND(arena, workload->resources) = resource_of(*resource);
     EACH (kernel, plan->kernels)
