@@ -19,6 +19,9 @@ void tap_test(Text *text, size_t number, const Test *test);
 void tap_end(Text *text, size_t count, bool interrupted);
 #define JUNIT_SIGNATURE "<?xml"
 void junit_report(Text *text, const Suite *suite);
+#define COVERAGE_SIGNATURE "TN:"
+void coverage_report(Arena *arena, Text *text, const Coverage *coverage);
+void coverage_summary(Arena *arena, Text *text, const Coverage *coverage);
 void json_report(Text *text, const Suite *suite);
 // `workspace` is the runner's folder for checkouts, or null.
 void github_annotation(Text *text, const Test *test, const char *workspace);

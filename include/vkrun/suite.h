@@ -27,6 +27,7 @@ typedef struct {
     const char *message;
     const char *file; // where it went wrong, or the job
     size_t line;
+    Findings findings;
 } Test;
 typedef LIST(Test) Tests;
 
@@ -49,6 +50,8 @@ typedef struct {
     Files *files;    // of all those, and the folders that were searched
     const char *device;
     size_t counts[VERDICTS];
+    Coverage coverage;   // summed over the tests, with each file by its identity
+    Map coverage_places; // where each count is in that list
     double seconds;
     bool interrupted;
 } Suite;

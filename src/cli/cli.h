@@ -8,6 +8,7 @@ typedef enum {
     COMMAND_RUN,
     COMMAND_TEST,
     COMMAND_BATCH,
+    COMMAND_DEBUG,
     COMMAND_BENCH,
     COMMAND_CHECK,
     COMMAND_REFLECT,
@@ -38,6 +39,12 @@ typedef enum {
     OPTION_ARTIFACTS,
     OPTION_REPEAT,
     OPTION_AGAINST,
+    OPTION_SANITIZE,
+    OPTION_SUBGROUP_SIZE,
+    OPTION_COVERAGE,
+    OPTION_INVOCATION,
+    OPTION_STEP,
+    OPTION_WHY,
     OPTION_BASELINE,
     OPTION_MAX_SLOWDOWN,
     OPTION_NO_ROBUST,
@@ -98,6 +105,9 @@ const char *option_spelling(Arena *arena, OptionId option);
 
 Overrides overrides_of(const Invocation *invocation);
 GpuOptions gpu_options_of(const Invocation *invocation);
+// Refuses the options of the simulator where there is none.
+bool uses_simulator(const Invocation *invocation);
+GpuOptions simulator_options_of(const Invocation *invocation);
 Session *open_session(Invocation *invocation, const GpuOptions *gpu);
 // The files that a job reads, where the job itself may have come from standard input.
 Inputs *inputs_for(Arena *arena, const char *job_path);
@@ -115,6 +125,7 @@ void add_completion(Text *text, const char *shell);
 Status command_run(Invocation *invocation);
 Status command_test(Invocation *invocation);
 Status command_batch(Invocation *invocation);
+Status command_debug(Invocation *invocation);
 Status command_bench(Invocation *invocation);
 Status command_check(Invocation *invocation);
 Status command_reflect(Invocation *invocation);

@@ -45,6 +45,8 @@ Overrides overrides_of(const Invocation *invocation) {
 }
 
 GpuOptions gpu_options_of(const Invocation *invocation) {
+    if (uses_simulator(invocation))
+        return simulator_options_of(invocation);
     const char *selector =
         given(invocation, OPTION_DEVICE) ? value_of(invocation, OPTION_DEVICE) : getenv("VKRUN_DEVICE");
     return (GpuOptions){.backend = &vulkan_backend,

@@ -38,7 +38,8 @@ SuiteOptions *suite_options_of(const Invocation *invocation) {
                             .fail_fast = given(invocation, OPTION_FAIL_FAST),
                             .tracks_files =
                                 given(invocation, OPTION_UPDATE) || given(invocation, OPTION_ARTIFACTS) ||
-                                given(invocation, OPTION_JUNIT) || given(invocation, OPTION_WATCH),
+                                given(invocation, OPTION_JUNIT) || given(invocation, OPTION_COVERAGE) ||
+                                given(invocation, OPTION_WATCH),
                             .gpu = gpu_options_of(invocation),
                             .overrides = overrides_of(invocation)};
     read_shard(invocation, suite);
@@ -47,11 +48,11 @@ SuiteOptions *suite_options_of(const Invocation *invocation) {
 
 // With all the options that bear on the outcome, but for -s, which depends on the job.
 static const char *rerun_command(Arena *arena, const Invocation *invocation) {
-    static const OptionId kept[] = {OPTION_DEVICE,  OPTION_INPUT,     OPTION_DEFINE,
-                                    OPTION_INCLUDE, OPTION_NO_EXPECT, OPTION_REPEAT,
-                                    OPTION_AGAINST, OPTION_VALIDATE,  OPTION_TIMEOUT};
+    static const OptionId kept[] = {OPTION_DEVICE,    OPTION_INPUT,   OPTION_DEFINE,       OPTION_INCLUDE,
+                                    OPTION_NO_EXPECT, OPTION_REPEAT,  OPTION_AGAINST,      OPTION_VALIDATE,
+                                    OPTION_TIMEOUT,   OPTION_PROFILE, OPTION_SUBGROUP_SIZE};
     Text *command = text_new(arena);
-    text_add(command, "vkrun test");
+    text_add(command, uses_simulator(invocation) ? "vkrun test --sanitize" : "vkrun test");
     for (size_t index = 0; index < COUNT_OF(kept); index++)
         EACH (value, invocation->values[kept[index]]) {
             text_printf(command, " %s%s", option_spelling(arena, kept[index]),
@@ -85,12 +86,15 @@ static void report_test(void *context, const Test *test) {
         print_for_people(reporter);
 }
 
+static bool is_printed(const Invocation *invocation, OptionId report) {
+    return given(invocation, report) && path_is_stdout(value_of(invocation, report));
+}
+
 static Reporter reporter_of(Arena *arena, const Invocation *invocation) {
-    bool junit_is_printed =
-        given(invocation, OPTION_JUNIT) && path_is_stdout(value_of(invocation, OPTION_JUNIT));
-    int formats = given(invocation, OPTION_JSON) + given(invocation, OPTION_TAP) + junit_is_printed;
+    int formats = given(invocation, OPTION_JSON) + given(invocation, OPTION_TAP) +
+                  is_printed(invocation, OPTION_JUNIT) + is_printed(invocation, OPTION_COVERAGE);
     if (formats > 1)
-        refuse(NOWHERE, "standard output can hold only one of --json, --tap and --junit -");
+        refuse(NOWHERE, "standard output can hold only one of --json, --tap, --junit - and --coverage -");
     bool on_terminal = formats ? isatty(STDERR_FILENO) : stdout_is_terminal();
     bool verbose = given(invocation, OPTION_VERBOSE);
     const char *no_colour = getenv("NO_COLOR");
@@ -108,7 +112,14 @@ static FileUse junit_destination(const Invocation *invocation) {
                      .signature = JUNIT_SIGNATURE};
 }
 
-static void write_reports(const Reporter *reporter, const Suite *suite) {
+static FileUse coverage_destination(const Invocation *invocation) {
+    return (FileUse){.role = FILE_REPORT,
+                     .path = value_of(invocation, OPTION_COVERAGE),
+                     .owner = "the coverage report",
+                     .signature = COVERAGE_SIGNATURE};
+}
+
+static void write_reports(Arena *arena, const Reporter *reporter, const Suite *suite) {
     const Invocation *invocation = reporter->invocation;
     Text *text = reporter->text;
     if (given(invocation, OPTION_TAP))
@@ -116,12 +127,19 @@ static void write_reports(const Reporter *reporter, const Suite *suite) {
     if (given(invocation, OPTION_JSON))
         json_report(text, suite);
     print_text(text);
+    if (!given(invocation, OPTION_QUIET))
+        coverage_summary(arena, text, &suite->coverage);
     if (!given(invocation, OPTION_TAP))
         console_summary(text, &reporter->style, suite);
     print_for_people(reporter);
     if (given(invocation, OPTION_JUNIT)) {
         junit_report(text, suite);
         files_write(suite->files, junit_destination(invocation), text_blob(text));
+    }
+    if (given(invocation, OPTION_COVERAGE)) {
+        text->size = 0;
+        coverage_report(arena, text, &suite->coverage);
+        files_write(suite->files, coverage_destination(invocation), text_blob(text));
     }
 }
 
@@ -142,6 +160,8 @@ static void find_tests(Round *round) {
     files_observe(round->files);
     if (given(round->invocation, OPTION_JUNIT))
         files_add(round->files, junit_destination(round->invocation));
+    if (given(round->invocation, OPTION_COVERAGE))
+        files_add(round->files, coverage_destination(round->invocation));
     round->suite = suite_find(round->arena, round->options, round->files);
     files_check(round->files);
     if (round->suite.selected == 0)
@@ -171,7 +191,7 @@ static void run_round(void *argument) {
     if (given(invocation, OPTION_TAP))
         tap_begin(reporter.text);
     suite_run(round->arena, round->pool, suite, round->options, report_test, &reporter);
-    write_reports(&reporter, suite);
+    write_reports(round->arena, &reporter, suite);
     bool is_green = !suite_failures(suite) && (suite->counts[VERDICT_PASS] || suite->tests.count == 0);
     round->status = is_green ? STATUS_OK : STATUS_MISMATCH;
 }

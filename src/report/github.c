@@ -37,14 +37,22 @@ static void add_path(Text *text, const char *path, const char *workspace) {
     arena_free(arena);
 }
 
+static void annotate(Text *text, const Test *test, const Finding *place, const char *workspace) {
+    text_add(text, "::error file=");
+    add_path(text, place->file, workspace);
+    text_printf(text, ",line=%zu,title=", MAX(place->line, (size_t)1));
+    add_escaped(text, test->name, "%\r\n:,");
+    text_add(text, "::");
+    add_escaped(text, place->message, "%\r\n");
+    text_char(text, '\n');
+}
+
 void github_annotation(Text *text, const Test *test, const char *workspace) {
     if (test->verdict != VERDICT_FAIL && test->verdict != VERDICT_ERROR)
         return;
-    text_add(text, "::error file=");
-    add_path(text, test->file, workspace);
-    text_printf(text, ",line=%zu,title=", test->line);
-    add_escaped(text, test->name, "%\r\n:,");
-    text_add(text, "::");
-    add_escaped(text, test->message, "%\r\n");
-    text_char(text, '\n');
+    EACH (finding, test->findings)
+        annotate(text, test, finding, workspace);
+    if (!test->findings.count)
+        annotate(text, test, &(Finding){.file = test->file, .line = test->line, .message = test->message},
+                 workspace);
 }

@@ -46,6 +46,15 @@ void reply_pack(Text *out, const Reply *reply) {
     EACH (path, reply->failed_goldens)
         pack_string(out, *path);
     pending_pack(out, &reply->pending);
+    EACH (finding, reply->findings) {
+        PACK(out, *finding);
+        pack_string(out, finding->file);
+        pack_string(out, finding->message);
+    }
+    EACH (count, reply->coverage) {
+        PACK(out, *count);
+        pack_string(out, count->file);
+    }
 }
 
 void reply_unpack(Arena *arena, Blob in, Reply *reply) {
@@ -59,6 +68,17 @@ void reply_unpack(Arena *arena, Blob in, Reply *reply) {
     reply->failed_goldens = failed_goldens;
     reply->pending = pending_unpack(arena, &in);
     reply->uses = (FileUses){0};
+    reply->findings.items = NEW_ARRAY(arena, Finding, reply->findings.count);
+    EACH (finding, reply->findings) {
+        UNPACK(&in, *finding);
+        finding->file = unpack_string(&in);
+        finding->message = unpack_string(&in);
+    }
+    reply->coverage.items = NEW_ARRAY(arena, CoverageCount, reply->coverage.count);
+    EACH (count, reply->coverage) {
+        UNPACK(&in, *count);
+        count->file = unpack_string(&in);
+    }
 }
 
 void reply_check_device(const Reply *reply) {

@@ -38,6 +38,8 @@ typedef struct {
     // These last until the pool is next used.
     const char *file, *message, *printed;
     Strings failed_goldens;
+    Findings findings;
+    Coverage coverage;
     PendingFiles pending;
     FileUses uses; // if the options track files; also of a worker that died
 } Reply;

@@ -37,6 +37,27 @@ static Verdict judge(const Runner *runner, const Test *test, Status status) {
     return status == STATUS_OK ? VERDICT_FAIL : VERDICT_XFAIL;
 }
 
+// Tests in different folders spell one include differently.
+static void add_coverage(Runner *runner, const Coverage *coverage) {
+    Suite *suite = runner->suite;
+    const char *spelling = NULL;
+    const char *file = NULL;
+    EACH (count, *coverage) {
+        if (!same_string(count->file, spelling))
+            file = path_identity(runner->arena, spelling = count->file);
+        const char *place =
+            arena_printf(runner->scratch, "%u %u %u %s", count->line, count->branch, count->target, file);
+        const size_t *index = map_find(&suite->coverage_places, place);
+        if (!index) {
+            map_set(runner->arena, &suite->coverage_places, place,
+                    index = arena_copy(runner->arena, &suite->coverage.count, sizeof *index));
+            *APPEND(runner->arena, suite->coverage) =
+                (CoverageCount){file, count->line, count->branch, count->target, 0};
+        }
+        suite->coverage.items[*index].count += count->count;
+    }
+}
+
 static void finish(Runner *runner, Test *test) {
     Reply reply = reply_of(runner, test);
     test->finished = true;
@@ -45,6 +66,9 @@ static void finish(Runner *runner, Test *test) {
     test->message = reply.message;
     test->file = *reply.file ? reply.file : test->path;
     test->line = MAX(reply.line, 1);
+    EACH (finding, reply.findings)
+        *APPEND(runner->arena, test->findings) = *finding;
+    add_coverage(runner, &reply.coverage);
     if (test->verdict != verdict_of(reply.status))
         test->message = arena_printf(runner->arena, "%s%s\n",
                                      reply.status ? "" : "it passed, but \"xfail\" expects it to fail here: ",

@@ -54,6 +54,7 @@ static void run_again(Session *session, Arena *arena, RunRequest request, Outcom
     }
     text_printf(outcome->message, "%s\n%s", request.against->occasion, text_string(next.message));
     next.message = outcome->message;
+    next.coverage = outcome->coverage;
     *outcome = next;
 }
 
@@ -76,6 +77,54 @@ static void compare_runs(Service *service, RunRequest request) {
     }
 }
 
+static Outcome run_at_size(Service *service, const RunRequest *request, uint32_t size) {
+    Outcome outcome = {.message = text_new(service->arena)};
+    session_choose_subgroup_size(service->sessions->first, size);
+    Outcome own = run_job(service->sessions->first, service->arena, request);
+    if (own.status && own.uses_subgroups && !outcome_does_not_fit(&own))
+        text_printf(outcome.message, "with --subgroup-size %" PRIu32 ":\n", size);
+    text_add(outcome.message, text_string(own.message));
+    own.message = outcome.message;
+    return own;
+}
+
+// A comparison with a real device starts at that device's size, as results may rightly depend on it.
+static SimulatorOptions sizes_to_try(const Service *service) {
+    SimulatorOptions simulator = service->options->gpu.simulator;
+    if (!service->sessions->second || simulator.has_stated_sizes)
+        return simulator;
+    uint32_t size = (uint32_t)device_limit(session_device(service->sessions->second), "subgroupSize", 0);
+    uint32_t *place = simulator.subgroup_sizes;
+    while (*place && *place != size)
+        place++;
+    *place = simulator.subgroup_sizes[0];
+    simulator.subgroup_sizes[0] = size;
+    return simulator;
+}
+
+// A size that the job does not fit is passed over. Repeats and comparisons get the first size that ran.
+static void run_at_each_size(Service *service, RunRequest request) {
+    SimulatorOptions simulator = sizes_to_try(service);
+    Coverage coverage = {0};
+    uint32_t first = 0;
+    for (const uint32_t *size = simulator.subgroup_sizes; *size; size++) {
+        Outcome outcome = run_at_size(service, &request, *size);
+        if (size == simulator.subgroup_sizes || !outcome_does_not_fit(&outcome))
+            service->outcome = outcome;
+        if (outcome_does_not_fit(&outcome))
+            continue;
+        EACH (count, outcome.coverage)
+            *APPEND(service->arena, coverage) = *count;
+        first = first ? first : *size;
+        request.keep = NULL;
+        if (outcome.status || outcome.pending.count || !outcome.uses_subgroups)
+            break;
+    }
+    service->outcome.coverage = coverage;
+    if (first)
+        session_choose_subgroup_size(service->sessions->first, first);
+}
+
 void serve_test(Service *service) {
     const SuiteOptions *options = service->options;
     Sessions *sessions = service->sessions;
@@ -89,7 +138,9 @@ void serve_test(Service *service) {
     RunRequest request = request_unpack(service);
     request.keep = options->repeat > 1 || options->against ? NEW(service->arena, Snapshot) : NULL;
     bool expects = request.job->has_expectations && !request.overrides->no_expect;
-    if (expects || request.keep)
+    if ((expects || request.keep) && options->gpu.backend->inspection)
+        run_at_each_size(service, request);
+    else if (expects || request.keep)
         *outcome = run_job(sessions->first, service->arena, &request);
     // A test that proposes golden files is run again with them, and is repeated then.
     if (request.keep && !outcome->pending.count)

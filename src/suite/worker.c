@@ -107,6 +107,8 @@ static void answer(Worker *worker) {
                    .file = outcome->file ? outcome->file : "",
                    .failed_goldens = outcome->failed_goldens,
                    .pending = outcome->pending,
+                   .findings = outcome->findings,
+                   .coverage = outcome->coverage,
                    .printed = text_string(worker->service.printed)};
     bool is_last = is_lost(&worker->sessions);
     reply.has_no_device =
