@@ -160,7 +160,8 @@ typedef struct {
         } undefined;
         struct {
             uint64_t stride, length; // a length of 0 is left to the bound range
-            const char *array;       // for messages: "shared tile[]"
+            bool is_followed;  // a component past its vector is reported, but reached as devices reach it
+            const char *array; // for messages: "shared tile[]"
         } index;
         struct {
             uint32_t alignment;

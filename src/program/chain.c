@@ -49,6 +49,8 @@ static Register checked_index(Chain *chain, Register base, Register index, uint6
     Op *op = emit(decoder, OP_INDEX, 1, OPERANDS(base, index));
     op->index.stride = stride;
     op->index.length = length;
+    op->index.is_followed =
+        chain->pointer.type->role == ROLE_VECTOR && storage_class_of(&chain->pointer) == STORAGE_BUFFER;
     op->index.array = arena_printf(decoder->arena, "%s%s",
                                    chain->pointer.storage == SpvStorageClassWorkgroup ? "shared " : "",
                                    chain->pointer.label);

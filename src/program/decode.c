@@ -100,7 +100,10 @@ static void decode_globals(Decoder *decoder) {
     decoder->program->barriers_acquire = !decoder->has_vulkan_memory_model;
     EACH (variable, spirv->globals) {
         set_instruction(decoder, *variable);
-        if (spirv->ids[(*variable)[2]].used)
+        // A shared block that starts as zeros does so for the blocks that alias it too.
+        bool zeroes_others = decoder->has_shared_blocks && (*variable)[3] == SpvStorageClassWorkgroup &&
+                             word_count(*variable) > 4;
+        if (spirv->ids[(*variable)[2]].used || zeroes_others)
             decode_variable(decoder);
     }
 }

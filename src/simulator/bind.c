@@ -162,7 +162,11 @@ void clear_shared(Machine *machine) {
     EACH (memory, machine->shared)
         make_uninitialized(*memory, 0, (*memory)->size);
     EACH (range, machine->zeroed) {
-        memset((*range)->memory->bytes, 0, (*range)->size);
-        set_undefined((*range)->memory, 0, (*range)->size, 0);
+        const Type *type = (*range)->region->variable->type;
+        uint32_t start = (*range)->size;
+        for (uint64_t member = 0; member < (type->members ? type->count : 1); member++)
+            start = type->members ? (uint32_t)MIN(type->members[member].offset, start) : 0;
+        memset((*range)->memory->bytes + start, 0, (*range)->size - start);
+        set_undefined((*range)->memory, start, (*range)->size - start, 0);
     }
 }

@@ -58,9 +58,11 @@ void run_resolve(Machine *machine, const Op *op) {
 // False if the pointer is not to be followed.
 static bool check_pointer(Machine *machine, const Op *op, Register part, uint32_t lane) {
     Undefined undefined = undefined_of(machine, part)[lane];
-    if (undefined)
-        report_use(machine->sanitizer, op, lane, undefined, USE_ADDRESS, NULL, 0);
-    return !undefined;
+    if (!undefined)
+        return true;
+    report_use(machine->sanitizer, op, lane, undefined, USE_ADDRESS, NULL, 0);
+    const Op *origin = origin_of(machine->sanitizer, undefined)->op;
+    return origin->kind == OP_INDEX && origin->index.is_followed;
 }
 
 static const Range *range_at(const Machine *machine, uint64_t region) {
