@@ -90,10 +90,11 @@ void source_mark_given(Arena *scratch, const Source *source, const Layout *layou
 
 // What planning has read of a stream.
 typedef struct {
-    Text *bytes;  // null until it has looked
-    Blob picture; // the first, if the stream is one of pictures
+    Text *bytes;       // null until it has looked
+    Blob picture;      // the first, if the stream is one of pictures
+    const Type *array; // how the first holds its values, if the stream is one of npy arrays
 } Lookahead;
-// Reads as far as it takes to find that picture, unless that was done before.
+// Reads as far as it takes to find that picture or array, unless that was done before.
 void records_look_ahead(Arena *arena, Location location, const char *resource, Lookahead *lookahead);
 
 // Cuts standard input into records as it arrives.

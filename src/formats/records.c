@@ -228,6 +228,18 @@ static void recognise(RecordReader *reader) {
     reader->location.format = format_recognise(pending(reader));
 }
 
+// Null if the input ends before its header does, which reading the records then reports.
+static const Type *first_array(Arena *arena, RecordReader *reader) {
+    for (;; read_more(reader)) {
+        Blob input = pending(reader);
+        size_t size = input.size ? npy_header_size(input, &reader->blame) : 0;
+        if (size && size <= input.size)
+            return npy_layout(arena, blob_slice(input, 0, size), &(Shape){0}, &reader->blame);
+        if (reader->ended)
+            return NULL;
+    }
+}
+
 void records_look_ahead(Arena *arena, Location location, const char *resource, Lookahead *lookahead) {
     if (lookahead->bytes)
         return;
@@ -247,6 +259,8 @@ void records_look_ahead(Arena *arena, Location location, const char *resource, L
             read_more(&reader);
     }
     lookahead->picture = (Blob){.data = pending(&reader).data, .size = size};
+    if (reader.location.format == &format_npy)
+        lookahead->array = first_array(arena, &reader);
 }
 
 // False if nothing more can be decoded until more is read.

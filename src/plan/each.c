@@ -85,23 +85,29 @@ static bool keeps_depth(Planner *planner, const Entry *entry) {
 static const Type *element_for_each(Planner *planner, Entry *entry) {
     Arena *arena = planner->arena;
     const Source *source = entry_source(planner, entry);
+    if (entry->resource->streamed && !planner->request->inputs->spares_stream)
+        records_look_ahead(planner->request->inputs->arena, entry->resource->stream_source, entry->name,
+                           &planner->request->inputs->lookahead);
     Entry *model = source->kind == SOURCE_ZERO && !entry->resource->streamed ? entry->model : NULL;
     const Type *taken =
         model && model->typing != IN_PROGRESS ? type_element(entry_type(planner, model)) : NULL;
-    entry->picture = source->kind == SOURCE_PICTURE ? &source->picture : NULL;
+    // The source of a stream gives way to its records, but not before it has told their depth.
+    entry->picture =
+        source->kind == SOURCE_PICTURE ? arena_copy(arena, &source->picture, sizeof(Picture)) : NULL;
     entry->picture = model ? model->picture : entry->picture;
     if (entry->picture && !scalar_is_float(entry->picture->scalar) && keeps_depth(planner, entry))
         return texel_type(
             arena, texel_format_with(NUMERIC_UNORM, 8 * (uint64_t)leaf_of(entry->picture->scalar).size, 4));
     if (entry->picture)
         return type_builtin(arena, "vec4");
-    if (source->kind == SOURCE_TENSOR && source->stored->has_struct)
-        refuse(entry->resource->span, "%s holds records; give \"%s\" a \"type\" that an include declares",
-               source->label, entry->name);
-    if (source->kind == SOURCE_TENSOR)
-        return type_scalar(arena, leaf_of(source->stored->leaf.scalar == SCALAR_LONG_DOUBLE
-                                              ? SCALAR_F64
-                                              : source->stored->leaf.scalar));
+    const Type *array = source->kind == SOURCE_TENSOR ? source->stored : NULL;
+    array = entry->resource->streamed ? planner->request->inputs->lookahead.array : array;
+    if (array && array->has_struct)
+        refuse(entry->resource->span,
+               "the file of \"%s\" holds records; give it a \"type\" that an include declares", entry->name);
+    if (array)
+        return type_scalar(
+            arena, leaf_of(array->leaf.scalar == SCALAR_LONG_DOUBLE ? SCALAR_F64 : array->leaf.scalar));
     return taken ? NULL : type_builtin(arena, "float");
 }
 
