@@ -45,3 +45,7 @@ void reflection_table(Arena *arena, Text *text, const Module *module);
 void reflection_json(Arena *arena, Text *text, const Module *module);
 // A job that runs the shader as it is. The request says how the shader was compiled.
 void starter_job(Arena *arena, Text *text, const Module *module, const ShaderRequest *request);
+// For a file of functions: a job that calls the last one, or the request's `entry`, with `each`.
+void starter_for_functions(Arena *arena, Text *text, const SourceText *source, const ShaderRequest *request);
+// The keys for the request's target, defines and include folders, after an earlier key.
+void starter_add_options(Text *text, const ShaderRequest *request);

@@ -1,7 +1,9 @@
 // vkrun reflect and vkrun init.
 #include "cli.h"
 
-static const Module *load_shader(const Invocation *invocation, ShaderRequest *request) {
+#include <sys/stat.h>
+
+static void read_request(const Invocation *invocation, ShaderRequest *request) {
     Arena *arena = invocation->arena;
     Overrides overrides = overrides_of(invocation);
     const char *target = value_of(invocation, OPTION_TARGET);
@@ -15,23 +17,38 @@ static const Module *load_shader(const Invocation *invocation, ShaderRequest *re
                request->path);
     EACH (define, overrides.defines)
         *APPEND(arena, request->defines) = (Define){define->name, define->value};
-    return shader_load(shaders_new(arena), arena, request);
 }
 
 Status command_reflect(Invocation *invocation) {
     ShaderRequest request;
-    const Module *module = load_shader(invocation, &request);
+    read_request(invocation, &request);
+    const Module *module = shader_load(shaders_new(invocation->arena), invocation->arena, &request);
     Text *text = text_new(invocation->arena);
     (given(invocation, OPTION_JSON) ? reflection_json : reflection_table)(invocation->arena, text, module);
     print_text(text);
     return STATUS_OK;
 }
 
+// Null for anything but GLSL that is no shader by itself. A pipe can be read only once, and is left to the
+// compiler.
+static const SourceText *file_of_functions(Arena *arena, const char *path) {
+    if (word_index(WORDS("glsl", "glsli", "h", "inc"), path_extension(path)) < 0 ||
+        !S_ISREG(file_stamp(path).mode))
+        return NULL;
+    const SourceText *source = source_text_read(arena, path, SHADER_MAX_BYTES, NOWHERE);
+    return memmem(source->text, source->size, "#version", strlen("#version")) ? NULL : source;
+}
+
 Status command_init(Invocation *invocation) {
+    Arena *arena = invocation->arena;
     ShaderRequest request;
-    const Module *module = load_shader(invocation, &request);
-    Text *text = text_new(invocation->arena);
-    starter_job(invocation->arena, text, module, &request);
+    read_request(invocation, &request);
+    const SourceText *functions = file_of_functions(arena, request.path);
+    Text *text = text_new(arena);
+    if (functions)
+        starter_for_functions(arena, text, functions, &request);
+    else
+        starter_job(arena, text, shader_load(shaders_new(arena), arena, &request), &request);
     print_text(text);
     return STATUS_OK;
 }

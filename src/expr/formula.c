@@ -33,8 +33,8 @@ Lanes lanes_picked(const Lanes *lanes, uint8_t *picked, size_t count) {
 
 // Each outcome sees only the lanes that chose it, so "i > 0 ? x[i - 1] : 0" reads nothing out of range.
 static void evaluate_choice(const Term *term, const Lanes *lanes, Form form, Block *values) {
-    Block results;
-    uint8_t takers[2][FORMULA_LANES];
+    Block results = {0};
+    uint8_t takers[2][FORMULA_LANES] = {0};
     size_t counts[2] = {0};
     evaluate_term(term->operands[0], lanes, AS_DOUBLES, &results);
     for (size_t lane = 0; lane < lanes->count; lane++) {

@@ -40,7 +40,7 @@ const Type *path_type(Arena *arena, const Layout *layout, const Reference *path)
 static const Type *walk_selectors(Binder *binder, Term *term, Load *load, const Type *type) {
     const char *name = load->reference->name;
     EACH (selector, load->reference->selectors) {
-        if (selector->member) {
+        if (!selector->index) {
             uint64_t child = selector_child(binder->arena, selector, type);
             load->start +=
                 load->counts_scalars ? type_child_first(type, child) : type_child_base(type, 0, child);

@@ -201,10 +201,8 @@ ALWAYS_INLINE double small_quotient(double x, double y) {
     BOTH_ROW(">=", 2, 7, at_least, truth(at_most(B, A)), COMPARING, X >= Y)                                  \
     BOTH_ROW("==", 2, 6, equal, truth(number_compare(A, B) == 0), COMPARING, X == Y)                         \
     BOTH_ROW("!=", 2, 6, unequal, truth(number_compare(A, B) != 0), COMPARING, X != Y)                       \
-    BOTH_ROW("&&", 2, 2, both, truth(number_is_true(A) && number_is_true(B)), COMPARING,                     \
-             (X != 0) & (Y != 0))                                                                            \
-    BOTH_ROW("||", 2, 1, either, truth(number_is_true(A) || number_is_true(B)), COMPARING,                   \
-             (X != 0) | (Y != 0))                                                                            \
+    BOTH_ROW("&&", 2, 2, both, truth(number_is_true(A) && number_is_true(B)), COMPARING, X != 0 && Y != 0)   \
+    BOTH_ROW("||", 2, 1, either, truth(number_is_true(A) || number_is_true(B)), COMPARING, X != 0 || Y != 0) \
     BOTH_ROW("*", 2, 10, multiply, multiply(A, B, span), ARITHMETIC, (X) * (Y))                              \
     BOTH_ROW("/", 2, 10, divide, divide(A, B, span), WITH_FLOAT, X / Y)                                      \
     BOTH_ROW("%", 2, 10, remainder, remainder_of(A, B, span), REMAINDER, X - small_quotient(X, Y) * Y)       \

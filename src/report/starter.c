@@ -238,13 +238,7 @@ static void add_group(Text *text, const char *comment, const char *key, Text *me
         text_printf(text, "%s  \"%s\": {\n%s  },\n", comment, key, text_string(members));
 }
 
-static void add_compile_keys(Text *text, const Module *module, const ShaderRequest *request) {
-    text_add(text, "  \"shader\": ");
-    text_json(text, request->path);
-    if (request->entry) {
-        text_add(text, ",\n  \"entry\": ");
-        text_json(text, module->entry);
-    }
+void starter_add_options(Text *text, const ShaderRequest *request) {
     if (request->vulkan_minor != DEFAULT_VULKAN_MINOR)
         text_printf(text, ",\n  \"target\": \"vulkan1.%" PRIu32 "\"", request->vulkan_minor);
     EACH (define, request->defines) {
@@ -259,6 +253,16 @@ static void add_compile_keys(Text *text, const Module *module, const ShaderReque
         text_json(text, *folder);
     }
     text_add(text, request->include_dirs.count ? "],\n" : ",\n");
+}
+
+static void add_compile_keys(Text *text, const Module *module, const ShaderRequest *request) {
+    text_add(text, "  \"shader\": ");
+    text_json(text, request->path);
+    if (request->entry) {
+        text_add(text, ",\n  \"entry\": ");
+        text_json(text, module->entry);
+    }
+    starter_add_options(text, request);
 }
 
 // As one comment, since a key cannot be given twice.
@@ -295,7 +299,8 @@ void starter_job(Arena *arena, Text *text, const Module *module, const ShaderReq
                 MAX(LEAST_COUNT, size[0] * size[1] * size[2]), SIDE);
     add_group(text,
               "  // Values come from \"data\", \"file\", \"fill\" or \"random\". Add \"expect\" to make this "
-              "a test.\n",
+              "a test;\n  // with \"shape\" and \"axes\", its \"fill\" can be a reference such as \"sum(k, "
+              "n, a[row, k] * x[k])\".\n",
               "buffers", starter.buffers);
     add_group(text, "", "images", starter.images);
     add_group(text, "", "samplers", starter.samplers);

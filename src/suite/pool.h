@@ -7,11 +7,20 @@
 
 #include <sys/types.h>
 
-// A worker's open devices.
+// The job that a worker read last. The tests of a long matrix would else each read all of it again.
+typedef struct {
+    Arena *arena;
+    const char *path;
+    const Job *job;
+    FileUses uses; // the job and those that it extends
+} LastJob;
+
+// A worker's open devices, and what else it keeps between requests.
 typedef struct {
     Arena *arena; // for the life of the worker
     Session *first;
     Session *second; // for --against
+    LastJob last_job;
 } Sessions;
 
 // One request, in its worker.

@@ -19,6 +19,33 @@ void request_pack(Text *out, const Test *test, bool update, const PendingFiles *
     settings_pack(out, &test->axes);
 }
 
+static bool is_unchanged(const LastJob *last, const char *path) {
+    EACH (use, last->uses) {
+        FileStamp now = file_stamp(use->path);
+        if (memcmp(&now, &use->stamp, sizeof now) != 0)
+            return false;
+    }
+    return last->job && same_string(last->path, path);
+}
+
+static const Job *job_at(Service *service, const char *path) {
+    LastJob *last = &service->sessions->last_job;
+    Files *files = service->inputs->files;
+    if (is_unchanged(last, path)) {
+        EACH (use, last->uses)
+            files_add(files, *use);
+        return last->job;
+    }
+    Arena *arena = last->arena ? last->arena : arena_new(service->sessions->arena);
+    arena_reset(arena);
+    *last = (LastJob){.arena = arena, .path = arena_strdup(arena, path)};
+    last->job = job_read(arena, last->path);
+    EACH (use, *files_uses(files))
+        *APPEND(arena, last->uses) =
+            (FileUse){.role = use->role, .path = arena_strdup(arena, use->path), .stamp = use->stamp};
+    return last->job;
+}
+
 static RunRequest request_unpack(Service *service) {
     Arena *arena = service->arena;
     Blob in = service->request;
@@ -37,7 +64,7 @@ static RunRequest request_unpack(Service *service) {
         setting->name = unpack_string(&in);
         setting->value = unpack_string(&in);
     }
-    request.job = job_read(arena, path);
+    request.job = job_at(service, path);
     limit_waiting(arena, request.job, overrides);
     return request;
 }

@@ -110,3 +110,16 @@ def test_mistakes_point_into_the_statements(lab):
     lab.refuses(job | {"buffers": {"x": {"shape": [2, 3]}, "y": {"shape": [3, 2]}}}, "has the shape")
     lab.refuses(job | {"buffers": {"x": {}, "y": {}}}, "nothing tells the length")
     lab.refuses({"source": shader("", ""), "dispatch": 1, "include": "a.glsl"}, 'goes with "each"')
+
+
+def test_init_calls_a_function_of_an_include(lab):
+    functions = """#define SCALE 2 // float no(float x) { }
+    /* vec2 hidden(vec2 p) { } */ float twice(const in float i) { if (i > 0) { return SCALE * i; } return 0; }
+    void split(vec2 p, out float low, inout int count) { low = min(p.x, p.y); count++; }
+    float textured(sampler2D t) { return 0; }"""
+    lab.save("f.glsl", functions)
+    got = lab.values(lab.call("init", "f.glsl").stdout, "-o", "p", "-o", "low")
+    equal(got["low"], np.min(got["p"], 1).tolist())
+    got = lab.values(lab.call("init", "f.glsl", "--entry", "twice").stdout, "-o", "i_", "-o", "result")
+    equal(np.float32(got["result"]), 2 * np.float32(got["i_"]))
+    lab.call("init", "f.glsl", "--entry", "twise", status=2, says='did you mean "twice"')

@@ -64,3 +64,8 @@ def test_cases_are_crossed_with_the_matrix(lab):
     lab.refuses(job | {"cases": [{"a": 1}, {}]}, 'not every case gives "a"')
     lab.refuses(job | {"cases": [{"a": 1, "c": 1}]}, "axis of the matrix")
     lab.refuses(job | {"cases": []}, "empty")
+
+
+def test_a_base_is_not_replaced_by_an_output(lab):
+    lab.save("base.json", {"defines": {"A": 1}})
+    lab.refuses(adding_one(extends="base.json"), "base.json", "-o", "v=base.json")
