@@ -24,7 +24,7 @@ static bool takes_null(const Json *object) {
 
 // The base's keys keep their order, since that of resources is the order of the output.
 static const Json *merge(Arena *arena, const Json *base, const Json *over) {
-    if (!json_is(base, JSON_OBJECT) || over->kind != JSON_OBJECT)
+    if (!base || base->kind != JSON_OBJECT || over->kind != JSON_OBJECT)
         return over;
     Json merged = *over;
     merged.items = NEW_ARRAY(arena, Json, base->count + over->count);

@@ -12,7 +12,7 @@ size_t job_case_count(const Job *job, const Settings *pinned) {
     JSON_EACH (axis, matrix)
         count = saturating_mul(count, setting_value(pinned, axis->key) ? 1 : axis->count);
     if (count > JOB_MAX_CASES)
-        refuse((matrix ? matrix : cases)->span, "the job has more than the limit of %d combinations",
+        refuse(matrix ? matrix->span : job->span, "the job has more than the limit of %d combinations",
                JOB_MAX_CASES);
     return count;
 }

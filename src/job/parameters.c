@@ -42,7 +42,9 @@ static void claim_parameter(Reader *reader, const Json *parameter) {
 }
 
 static void read_cases(Reader *reader, Parameters *parameters) {
-    if (parameters->cases && parameters->cases->count == 0)
+    if (!parameters->cases)
+        return;
+    if (parameters->cases->count == 0)
         refuse(parameters->cases->span, "this list of cases is empty");
     JSON_EACH (one, parameters->cases)
         JSON_EACH (value, json_expect(one, JSON_OBJECT)) {

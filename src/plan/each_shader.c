@@ -40,9 +40,9 @@ static void convert(Variable *variable, const char *type, const char *stored, co
 }
 
 static void describe_image(Arena *arena, Variable *variable) {
-    static const char *const places[] = {"int(i)", "ivec2(i % imageSize(@).x, i / imageSize(@).x)",
-                                         "ivec3(i % imageSize(@).x, i / imageSize(@).x % imageSize(@).y, i / "
-                                         "imageSize(@).x / imageSize(@).y)"};
+    static const char *const places[] = {
+        "int(i)", "ivec2(i % imageSize(@).x, i / imageSize(@).x)",
+        "ivec3(i, i / imageSize(@).x, i / imageSize(@).x / imageSize(@).y) % imageSize(@)"};
     const Resource *image = variable->entry->resource;
     if (!image->format->qualifier)
         refuse(image->span, "GLSL has no name for the format %s, so \"each\" cannot take \"%s\"",

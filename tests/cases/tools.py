@@ -154,8 +154,8 @@ def test_init_gives_a_job_that_runs(lab):
             "far.v[i] = 1;",
         ),
     )
-    # A ring cannot be guessed, and bytes need a feature.
-    gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in ("ring", "histogram")]
+    # A ring cannot be guessed, bytes need a feature, and a row takes a whole workgroup.
+    gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in ("ring", "histogram", "row")]
     for path in [lab.path("all.comp"), lab.path("far.comp"), *gallery]:
         assert lab.values(lab.call("init", str(path), "-DFORMAT=rgba8", "-DSTAGE=1").stdout), path
 
