@@ -8,9 +8,12 @@ static void convert(Domain domain, Form to, size_t count, Block *values) {
     if (to == AS_DOUBLES)
         for (size_t lane = 0; lane < count; lane++)
             values->doubles[lane] = real_of(values->numbers[lane]);
+    else if (domain == DOMAIN_FLOAT)
+        for (size_t lane = count; lane-- > 0;)
+            values->numbers[lane] = number_real(values->doubles[lane]);
     else
         for (size_t lane = count; lane-- > 0;)
-            values->numbers[lane] = number_in_domain(domain, values->doubles[lane]);
+            values->numbers[lane] = number_integer((int64_t)values->doubles[lane]);
 }
 
 static void spread_first(Form form, size_t count, Block *values) {
@@ -150,9 +153,12 @@ void formula_evaluate(const Formula *formula, uint64_t first, size_t count, Numb
         for (size_t axis = 0; axis < formula->axis_count; axis++)
             if (fill_axis(&formula->axes[axis], first, lanes.count, variables[FIRST_AXIS + axis]))
                 lanes.varying |= 1U << (FIRST_AXIS + axis);
-        Block block;
-        evaluate_term(&formula->root, &lanes, AS_NUMBERS, &block);
-        memcpy(values, block.numbers, lanes.count * sizeof(Number));
+        // A block may be written in place while there is room for a whole one.
+        Block last;
+        bool has_room = end - first >= FORMULA_LANES;
+        evaluate_term(&formula->root, &lanes, AS_NUMBERS, has_room ? (Block *)values : &last);
+        if (!has_room)
+            memcpy(values, last.numbers, lanes.count * sizeof(Number));
         values += lanes.count;
         first += lanes.count;
     }

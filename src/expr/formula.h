@@ -103,10 +103,6 @@ static inline Form form_of(const Term *term) {
     return term->domain == DOMAIN_ANY ? AS_NUMBERS : AS_DOUBLES;
 }
 
-static inline Number number_in_domain(Domain domain, double value) {
-    return domain == DOMAIN_FLOAT ? number_real(value) : number_integer((int64_t)value);
-}
-
 // ---- Binding
 
 typedef struct {
