@@ -73,6 +73,11 @@ static Domain domain_of_operation(Term *term) {
     case DOUBLES_REMAINDER:
         term->high = divides_plainly ? term->operands[1]->high - 1 : 0;
         return divides_plainly ? DOMAIN_SMALL_INTEGER : DOMAIN_ANY;
+    case DOUBLES_MASKING:
+        term->high = term->operands[0]->high;
+        return all_small && operands == 2 && term->operands[0]->low >= 0 && term->operands[1]->low >= 0
+                   ? DOMAIN_SMALL_INTEGER
+                   : DOMAIN_ANY;
     default: return DOMAIN_ANY;
     }
 }

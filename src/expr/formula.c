@@ -77,12 +77,18 @@ static void evaluate_operation(const Term *term, const Lanes *lanes, Block *valu
             values->doubles[lane] += 0.0;
 }
 
-static void evaluate_variable(int variable, const Lanes *lanes, Block *values) {
-    if (!lanes->chosen && lanes->count > 1)
-        memcpy(values->doubles, lanes->values[variable], lanes->count * sizeof(double));
-    else
-        for (size_t lane = 0; lane < lanes->count; lane++)
+static void evaluate_variable(int variable, const Lanes *lanes, Form form, Block *values) {
+    const double *all = lanes->values[variable];
+    size_t count = lanes->count;
+    if (lanes->chosen || count == 1) {
+        for (size_t lane = 0; lane < count; lane++)
             values->doubles[lane] = lane_variable(lanes, variable, lane);
+        all = values->doubles;
+    } else if (form == AS_DOUBLES) {
+        memcpy(values->doubles, all, count * sizeof(double));
+    }
+    for (size_t lane = count; form == AS_NUMBERS && lane-- > 0;)
+        values->numbers[lane] = (Number){(uint64_t)(int64_t)all[lane], 0};
 }
 
 void evaluate_term(const Term *term, const Lanes *lanes, Form form, Block *values) {
@@ -99,7 +105,7 @@ void evaluate_term(const Term *term, const Lanes *lanes, Form form, Block *value
         if (form == AS_DOUBLES)
             values->doubles[0] = real_of(term->value);
         return;
-    case TERM_VARIABLE: evaluate_variable(term->variable, lanes, values); break;
+    case TERM_VARIABLE: evaluate_variable(term->variable, lanes, form, values); return;
     case TERM_OPERATION: evaluate_operation(term, lanes, values); break;
     case TERM_REDUCTION: evaluate_reduction(term, lanes, values); break;
     }

@@ -210,7 +210,8 @@ ALWAYS_INLINE double small_quotient(double x, double y) {
     BOTH_ROW("-", 2, 9, subtract, subtract(A, B, span), ARITHMETIC, X - Y)                                   \
     BOTH_ROW("<", 2, 7, below, truth(below(A, B)), COMPARING, X < Y)                                         \
     BOTH_ROW(">", 2, 7, above, truth(below(B, A)), COMPARING, X > Y)                                         \
-    ROW("&", 2, 5, bit_and, checked(bits_of(A, span) & bits_of(B, span), span))                              \
+    BOTH_ROW("&", 2, 5, bit_and, checked(bits_of(A, span) & bits_of(B, span), span), MASKING,                \
+             (double)((int64_t)X & (int64_t)Y))                                                              \
     ROW("^", 2, 4, bit_xor, checked(bits_of(A, span) ^ bits_of(B, span), span))                              \
     ROW("|", 2, 3, bit_or, checked(bits_of(A, span) | bits_of(B, span), span))
 

@@ -15,6 +15,7 @@ typedef enum {
     DOUBLES_COMPARING,  // unless an operand may be a large integer
     DOUBLES_QUOTIENT,   // for a small integer from 0 and one from 1
     DOUBLES_REMAINDER,  // likewise
+    DOUBLES_MASKING,    // for small integers from 0
 } OnDoubles;
 
 typedef struct {

@@ -80,7 +80,7 @@ def random_formula(rng, names, depth):
         operator = rng.choice(["+", "-", "*", "<", "==", ">="])
         return f"({a} {operator} {b})", f"({x} {operator} {y})"
     if kind == 3:
-        text = f"({rng.choice(names)} * 7 {rng.choice(['//', '%'])} ({rng.choice(names)} + 1))"
+        text = f"({rng.choice(names)} * 7 {rng.choice(['//', '%', '&'])} ({rng.choice(names)} + 1))"
         return text, text
     if kind == 4:
         return f"({a} ? {b} : {c})", f"({y} if {x} else {z})"
