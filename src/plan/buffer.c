@@ -150,6 +150,16 @@ static const Type *opened(Arena *arena, const Type *type) {
     return type_with_count(arena, open, 0);
 }
 
+// A short record has fewer rows of the same length.
+static Shape shortened(const Entry *entry, Shape shape, uint64_t count) {
+    uint64_t row = shape.rank ? shape_product(&shape) / shape.dims[0] : 1;
+    if (count % row)
+        refuse(entry->resource->span, "the input ends inside a row of \"%s\", which has %" PRIu64 " elements",
+               entry->name, row);
+    shape.dims[0] = count / row;
+    return shape;
+}
+
 static void settle_shape(Planner *planner, Entry *entry, uint64_t count) {
     Layout *layout = &entry->resource->layout;
     const Source *source = &entry->resource->source;
@@ -183,6 +193,8 @@ static void size_buffer(Planner *planner, Entry *entry) {
         agree(entry, &claim,
               (Claim){entry->spec->shape.count ? "\"shape\"" : "\"count\"", count, resource->span});
         layout->shape = stated_shape(planner, entry);
+        layout->shape =
+            is_short_record(planner, entry) ? shortened(entry, layout->shape, count) : layout->shape;
     }
     claim_by_bytes(planner, entry, layout->type, &claim);
     if (source_measure(arena, source, layout, claim.by != NULL, &count))

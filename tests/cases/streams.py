@@ -191,3 +191,18 @@ def test_an_image_of_the_size_of_a_frame_is_state(lab):
     job = {"source": source, "dispatch": 2, "images": {"m": {"size": [2, 1], "file": "-"}, "sum": total}}
     lab.run(job, "--stream", stdin=b"1 2 3 4 5 6")
     equal(np.load(lab.path("sum.npy")), np.float32([[9, 12]]))
+
+
+def test_rows_keep_their_shape_and_a_column_total_is_state(lab):
+    body = "twice[i] = 2 * v[i]; if (i < 3) for (uint k = i; k < v.length(); k += 3) total[i] += v[k];"
+    buffers = {
+        "v": {"shape": [2, 3], "file": "csv:-"},
+        "twice": {"shape": ["v.shape[0]", "v.shape[1]"], "output": "twice.npy"},
+        "total": {"count": "v.shape[1]", "output": "total.txt", "expect": [12, 15, 18]},
+    }
+    source = shader(block("v") + block("twice", 1) + block("total", 2), body)
+    job, rows = {"source": source, "buffers": buffers, "dispatch": "v.count"}, b"1,2,3\n4,5,6\n7,8,9\n"
+    equal(lab.run(job, "--stream", "-o", "v=csv:-", stdin=rows).stdout, rows)
+    equal(np.load(lab.path("twice.npy")), 2 * np.arange(1, 10).reshape(3, 3))
+    equal(lab.path("total.txt").read_text(), "12\n15\n18\n")
+    lab.run(job, "--stream", "-i", "v=text:-", stdin=b"1 2 3 4 5 6 7", status=2, says="inside a row")
