@@ -6,6 +6,7 @@
 
 // Enough for 2^32 workgroups along one axis.
 #define MOST_PIECES ((uint64_t)1 << 17)
+enum { MOST_OVERLAPPING = 8, MOST_OVERLAPPING_GROUPS = 256 };
 
 Access access_of(GpuWork *work, uint32_t resource, bool writes) {
     Storage *storage = work->storage_of[resource];
@@ -13,7 +14,8 @@ Access access_of(GpuWork *work, uint32_t resource, bool writes) {
     return (Access){storage->image ? storage->image_hazard : storage->buffer_hazard, writes};
 }
 
-static void order_dispatch(GpuWork *work, const LoadedKernel *loaded, const DeviceCommand *step) {
+// Fills in the work's room for accesses, and gives their number.
+static size_t list_accesses(GpuWork *work, const LoadedKernel *loaded, const DeviceCommand *step) {
     size_t count = 0;
     EACH (descriptor, step->descriptors)
         if (descriptor->resource != NO_RESOURCE)
@@ -22,7 +24,20 @@ static void order_dispatch(GpuWork *work, const LoadedKernel *loaded, const Devi
         work->accesses[count++] = access_of(work, work->checked_counts, false);
     if (loaded->kernel->follows_addresses)
         work->accesses[count++] = (Access){ADDRESSED_HAZARD, true};
-    order_accesses(work, work->accesses, count);
+    return count;
+}
+
+// A long dispatch would have a submission to itself, and one of few workgroups would then leave most of a GPU
+// idle. So a few of those that need no barrier between them go together, and run side by side.
+static bool can_overlap(GpuWork *work, const LoadedKernel *loaded, const DeviceCommand *step, double size) {
+    const Submission *open = work->current;
+    if (work->gpu->info.type == DEVICE_CPU || work->gpu->options.checks || !open->recording || open->timed ||
+        open->step_count == 0 || open->step_count >= MOST_OVERLAPPING)
+        return false;
+    for (size_t index = 0; index < open->step_count; index++)
+        size += open->sizes[index];
+    return size <= MOST_OVERLAPPING_GROUPS &&
+           !needs_barrier(work, work->accesses, list_accesses(work, loaded, step));
 }
 
 // `offsets` is where a piece's offsets lie in the staging buffer.
@@ -107,13 +122,13 @@ void vulkan_dispatch(void *handle, uint32_t command, const Launch *launch) {
     LoadedKernel *loaded = pieces > 1 ? split_kernel(work, step->kernel) : &work->kernels[step->kernel];
     have_compiled(work, loaded, step, launch->push);
     double size = dispatch_size(step, launch);
-    reserve_command(work, step_estimate(work, step, size));
+    reserve_command(work, can_overlap(work, loaded, step, size) ? 0 : step_estimate(work, step, size));
     uint64_t staged = pieces > 1 ? reserve_staging(work, pieces * STAGING_ALIGNMENT) : 0;
     if (is_indirect)
         record_count_check(work, step);
     bind_kernel(work, loaded, step, launch->push);
     step_begin(work, step, size);
-    order_dispatch(work, loaded, step);
+    order_accesses(work, work->accesses, list_accesses(work, loaded, step));
     if (is_indirect)
         vkCmdDispatchIndirect(work->current->commands, work->storage_of[work->checked_counts]->buffer.handle,
                               0);

@@ -35,6 +35,7 @@ typedef struct {
     size_t size;
     uint32_t minor;        // the version that has it, or else
     const char *extension; // the extension that does; neither for the structs of Vulkan 1.0
+    bool is_separate;      // from Vulkan 1.2 on, a struct of that version holds the same
     size_t field_count;
     const StructField *fields;
 } StructInfo;
@@ -148,6 +149,12 @@ void describe_formats(Arena *arena, VkPhysicalDevice physical, DeviceInfo *info)
 // driver.
 void **query_features(Arena *arena, VkPhysicalDevice physical, const DeviceInfo *info);
 
+// Enables it, with those that it needs, in the next device that is created, if the device has it.
+void add_extension(Gpu *gpu, const char *name);
+// What to chain to the queue's create info, or null; and the failure of a device that was created with it.
+const void *priority_request(Gpu *gpu);
+void priority_check(const Gpu *gpu, VkResult created);
+bool captures_statistics(const Gpu *gpu);
 void create_device(Gpu *gpu);
 // Opens the device anew if it lacks one of these.
 void require_for(Gpu *gpu, const Workload *workload);
@@ -284,6 +291,7 @@ void check_indirect_counts(const GpuWork *work, const Submission *submission, si
 
 Access access_of(GpuWork *work, uint32_t resource, bool writes);
 void record_barrier(GpuWork *work);
+bool needs_barrier(const GpuWork *work, const Access *accesses, size_t count);
 // Puts a barrier before a command if one of its accesses needs it.
 void order_accesses(GpuWork *work, const Access *accesses, size_t count);
 
@@ -317,5 +325,6 @@ void vulkan_dispatch(void *handle, uint32_t command, const Launch *launch);
 void vulkan_copy(void *handle, uint32_t command);
 void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
 const uint8_t *vulkan_view(void *handle, uint32_t resource);
+Statistics vulkan_statistics(void *handle, Arena *arena, uint32_t kernel);
 void vulkan_finish(void *handle);
 void vulkan_time_commands(void *handle, ReportTime *report, void *context);

@@ -102,11 +102,15 @@ void record_barrier(GpuWork *work) {
     hazards_clear(&work->hazards);
 }
 
-void order_accesses(GpuWork *work, const Access *accesses, size_t count) {
-    bool needs_barrier = false;
+bool needs_barrier(const GpuWork *work, const Access *accesses, size_t count) {
     for (size_t index = 0; index < count; index++)
-        needs_barrier |= hazard_exists(&work->hazards, accesses[index].hazard, accesses[index].writes);
-    if (needs_barrier)
+        if (hazard_exists(&work->hazards, accesses[index].hazard, accesses[index].writes))
+            return true;
+    return false;
+}
+
+void order_accesses(GpuWork *work, const Access *accesses, size_t count) {
+    if (needs_barrier(work, accesses, count))
         record_barrier(work);
     for (size_t index = 0; index < count; index++)
         hazard_add(&work->hazards, accesses[index].hazard, accesses[index].writes);
