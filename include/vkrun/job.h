@@ -165,7 +165,9 @@ typedef struct {
     const Json *each;    // or else: statements, likewise
     const Json *include; // for `each`: a path, or a list of them
     const char *folder;  // where the includes of those start
-    const char *entry;
+    const char *entry, *language;
+    Paths compiler; // its words, which know the folder that it runs in
+    const Expr *flops;
     LIST(JobDefine) defines;
     Paths include_dirs;
     bool optimize;

@@ -63,6 +63,7 @@ typedef struct {
     LIST(Descriptor) descriptors;
     const Resource *indirect;
     uint64_t indirect_offset;
+    double flops;  // 0 unless the job states them
     Launch launch; // if the step does not vary
     const struct LaunchSpec *spec;
 } Dispatch;
@@ -151,6 +152,7 @@ typedef struct {
     DeviceSource device;
     Inputs *inputs;
     uint64_t short_record; // if not 0, the streamed resource's count in its last record
+    bool is_for_oldest;    // the default target is Vulkan 1.1; planning sets this itself
     bool validating, simulating, updating, without_outputs;
 } PlanRequest;
 
@@ -184,5 +186,3 @@ void resource_store(Arena *scratch, const Resource *resource, const Values *valu
 const uint8_t *values_bytes(Arena *scratch, const Values *values, const Turn *turn, const uint8_t **given);
 // Refuses an expectation that could not fail, with the scalars that its values give.
 void expectation_check_count(const Expectation *expectation, const uint8_t *given);
-// Reads an expectation's golden file again.
-void expectation_reload(const Plan *plan, Expectation *expectation);

@@ -7,7 +7,12 @@
 #include "vkrun/type.h"
 
 #define SHADER_MAX_BYTES (64 * MIB)
-enum { SHADER_MAX_INCLUDE_DEPTH = 64, SHADER_MAX_INCLUDES = 10000, DEFAULT_VULKAN_MINOR = 2 };
+enum {
+    SHADER_MAX_INCLUDE_DEPTH = 64,
+    SHADER_MAX_INCLUDES = 10000,
+    OLDEST_VULKAN_MINOR = 1,
+    DEFAULT_VULKAN_MINOR = 2
+};
 
 typedef struct {
     const char *name, *value;

@@ -2,9 +2,9 @@
 #include "reader.h"
 
 const char *const dispatch_keys[] = {
-    "shader",       "source",        "each",           "include",  "entry",          "defines",
-    "include_dirs", "optimize",      "target",         "dispatch", "push_constants", "spec_constants",
-    "local_size",   "subgroup_size", "full_subgroups", "bind",     "name",           NULL};
+    "shader",         "source", "each",     "include",        "entry",          "defines",    "include_dirs",
+    "optimize",       "target", "dispatch", "push_constants", "spec_constants", "local_size", "subgroup_size",
+    "full_subgroups", "bind",   "language", "compiler",       "flops",          "name",       NULL};
 
 void check_define_name(const char *name, Span span) {
     const char *rest = name + identifier_length(name);
@@ -58,6 +58,22 @@ static const Json *read_lines(const Json *json) {
     return json;
 }
 
+// An empty list stands for the built-in compiler, so that a step can go back to it.
+static void read_compiler(Reader *reader, const Json *json, JobDispatch *dispatch) {
+    if (json->kind != JSON_ARRAY)
+        refuse(json->span, "\"compiler\" is a list of a program and its arguments, as no shell splits them");
+    dispatch->compiler = (Paths){0};
+    bool has_input = false;
+    bool has_output = false;
+    JSON_EACH (argument, json) {
+        has_input |= strstr(json_string(argument), "{input}") != NULL;
+        has_output |= strstr(json_string(argument), "{output}") != NULL;
+        *APPEND(reader->arena, dispatch->compiler) = read_path(reader, argument);
+    }
+    if (json->count && (!has_input || !has_output))
+        refuse(json->span, "the compiler's arguments must have {input} and {output} in them");
+}
+
 static void read_shader(Reader *reader, const Json *keys, JobDispatch *dispatch) {
     if (check_at_most_one(keys, WORDS("shader", "source", "each"))) {
         dispatch->shader = read_file(reader, json_get(keys, "shader"), JOB_FILE_SHADER);
@@ -69,6 +85,11 @@ static void read_shader(Reader *reader, const Json *keys, JobDispatch *dispatch)
     const Json *includer = dispatch->each && dispatch->include ? dispatch->include : dispatch->each;
     includer = includer ? includer : dispatch->source;
     dispatch->folder = includer ? folder_of(reader, includer) : dispatch->shader.folder;
+    static const char *const languages[] = {"glsl", "hlsl", NULL};
+    if (json_get(keys, "language"))
+        dispatch->language = languages[json_choice(json_get(keys, "language"), languages)];
+    if (json_get(keys, "compiler"))
+        read_compiler(reader, json_get(keys, "compiler"), dispatch);
     if (json_get(keys, "entry"))
         dispatch->entry = json_string(json_get(keys, "entry"));
     if (json_get(keys, "include_dirs"))
@@ -182,6 +203,8 @@ static void read_over(Reader *reader, const Json *keys, JobDispatch *dispatch) {
         dispatch->groups = read_groups(reader, json_get(keys, "dispatch"));
     if (json_get(keys, "local_size"))
         dispatch->local_size = read_local_size(reader, json_get(keys, "local_size"));
+    if (json_get(keys, "flops"))
+        dispatch->flops = read_expr(reader, json_get(keys, "flops"), FIXED);
     read_subgroups(reader, keys, &dispatch->subgroups);
     dispatch->own = read_shader_values(reader, keys);
 }

@@ -264,14 +264,3 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectati
     entry->resource->expectation = entry->resource->expectation ? entry->resource->expectation : expectation;
     return expectation;
 }
-
-void expectation_reload(const Plan *plan, Expectation *expectation) {
-    Values *values = &expectation->values;
-    Blob content =
-        file_read(plan->arena, expectation->golden.path, platform_memory_bytes(), expectation->golden.span);
-    uint64_t length = 0;
-    values->source = source_of_file(plan->arena, expectation->golden, content, values->layout.name);
-    source_measure(plan->arena, &values->source, &values->layout, true, &length);
-    values->bytes = values->given = NULL;
-    expectation->unusable = NULL;
-}

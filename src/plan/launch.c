@@ -2,6 +2,7 @@
 #include "planner.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { INDIRECT_BYTES = 12 };
 
@@ -152,6 +153,14 @@ static void settle_indirect(PendingStep *pending, const JobGroups *groups) {
                layout->name, layout->bytes);
 }
 
+static double flops_of(const PendingStep *pending) {
+    const Expr *stated = pending->spec->dispatch->flops;
+    double flops = stated ? expr_real(stated, pending->scope) : 0;
+    if (stated && !(flops >= 0 && isfinite(flops)))
+        refuse(stated->span, "\"flops\" is the number of operations in one run of the step");
+    return flops;
+}
+
 void settle_launch(PendingStep *pending) {
     Planner *planner = pending->planner;
     Step *step = pending->step;
@@ -165,6 +174,7 @@ void settle_launch(PendingStep *pending) {
                          .counts = groups->counts,
                          .counts_threads = groups->counts_threads};
     step->dispatch.spec = spec;
+    step->dispatch.flops = flops_of(pending);
     if (groups->indirect.text)
         settle_indirect(pending, groups);
     settle_push(pending, spec);

@@ -24,18 +24,25 @@ static ShaderRequest request_of(const PendingStep *pending) {
     Planner *planner = pending->planner;
     const JobDispatch *spec = pending->spec->dispatch;
     const Template *path = spec->shader.template;
-    ShaderRequest request = {.path = path ? path_text(planner->arena, spec->shader, pending->scope) : NULL,
-                             .source = spec->source,
-                             .folder = spec->folder,
-                             .entry = spec->entry,
-                             .vulkan_minor = spec->target_minor == TARGET_DEFAULT
-                                                 ? DEFAULT_VULKAN_MINOR
-                                                 : (uint32_t)spec->target_minor,
-                             // The optimiser would fold undefined values away, and blur the lines.
-                             .optimize = spec->optimize && !planner->request->simulating,
-                             .debug_info = planner->request->validating || planner->request->simulating,
-                             .span = path ? path->span : spec->source->span};
+    ShaderRequest request = {
+        .path = path ? path_text(planner->arena, spec->shader, pending->scope) : NULL,
+        .source = spec->source,
+        .folder = spec->folder,
+        .entry = spec->entry,
+        .language = spec->language,
+        .vulkan_minor = spec->target_minor == TARGET_DEFAULT
+                            ? (planner->request->is_for_oldest ? OLDEST_VULKAN_MINOR : DEFAULT_VULKAN_MINOR)
+                            : (uint32_t)spec->target_minor,
+        // The optimiser would fold undefined values away, and blur the lines.
+        .optimize = spec->optimize && !planner->request->simulating,
+        .debug_info = planner->request->validating || planner->request->simulating,
+        .span = path ? path->span : spec->source->span};
     add_defines(pending, &request);
+    EACH (word, spec->compiler) {
+        *APPEND(planner->arena, request.compiler) =
+            template_text(planner->arena, word->template, pending->scope);
+        request.folder = word->folder;
+    }
     EACH (folder, planner->request->overrides->include_dirs)
         *APPEND(planner->arena, request.include_dirs) = *folder;
     EACH (folder, spec->include_dirs)

@@ -26,11 +26,24 @@ const DeviceInfo *planner_device(Planner *planner) {
     return planner->plan->device;
 }
 
+// A name such as GL_KHR_cooperative_matrix is a question to the compiler, not to the device.
+static bool look_up_glsl_extension(const void *planner, const Query *query, Answer *answer) {
+    if (query->suggestion || query->ask != ASK_VALUE || !starts_with(query->name, "GL_"))
+        return false;
+    const Planner *own = planner;
+    const char *lack = shaders_lack_extension(own->request->shaders, own->arena, query->name);
+    if (lack)
+        fail(STATUS_SKIP, query->span, "%s", lack);
+    answer->value = number_integer(1);
+    return true;
+}
+
 static void check_requires(Planner *planner) {
     const ExprList *requires = &planner->job->requires;
+    Scope extensions = {.lookup = look_up_glsl_extension, .context = planner, .outer = planner->scope.outer};
     if (requires->count)
         device_check_requires(planner->arena, planner_device(planner), requires->items, requires->count,
-                              planner->scope.outer);
+                              &extensions);
     for (size_t index = 0; index < requires->count; index++) {
         Dependencies dependencies = {0};
         expr_dependencies(planner->arena, requires->items[index], &dependencies);
@@ -74,6 +87,12 @@ Plan *plan_job(Arena *arena, const PlanRequest *request) {
     settle_outputs(planner);
     settle_formulas(planner);
     settle_final_expectations(planner);
+    // The shaders were compiled while the device opened, for the version that nearly every device has.
+    if (!request->is_for_oldest && planner_device(planner)->minor < DEFAULT_VULKAN_MINOR) {
+        PlanRequest older = *request;
+        older.is_for_oldest = true;
+        return plan_job(arena, &older);
+    }
     settle_steps(planner);
     check_resource_limits(planner);
     report_shortfalls(&planner->shortfalls);

@@ -226,8 +226,7 @@ static void run_program(Arena *scratch, void *argument) {
     const ShaderRequest *request = translation->request;
     Program program = {.translation = translation, .scratch = scratch};
     settle_paths(&program);
-    // This is the clock by which files are dated.
-    clock_gettime(CLOCK_REALTIME_COARSE, &program.start);
+    clock_gettime(CLOCK_REALTIME, &program.start);
     int status = await(&program, start(&program));
     note_dependencies(&program);
     Blob code = result_in(&program, program.output);
