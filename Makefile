@@ -168,7 +168,7 @@ $(BUILD)/tests/floor $(BUILD)/tests/stb_png: $(BUILD)/tests/%: $(BUILD)/tests/be
 $(BUILD)/tests/peak: $(BUILD)/tests/tools/peak.c.o
 	$(call SAY,link) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-$(BUILD)/tests/shim.so: tests/tools/shim.c
+$(BUILD)/tests/%.so: tests/tools/%.c
 	@mkdir -p $(@D)
 	$(call SAY,compile,$<) $(CC) $(OWN_FLAGS) $(CFLAGS) -shared -fPIC $< -o $@
 
@@ -182,7 +182,7 @@ test quick: export VK_LAYER_PATH ?= $(TOOLCHAIN_FOLDER)/share/vulkan/explicit_la
 endif
 
 test: sanitize
-test quick: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,unit_tests peak shim.so)
+test quick: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,unit_tests peak shim.so pretend.so)
 	$(PYTHON) tests/run.py $(BUILD) $(if $(filter quick,$@),--quick) $(if $(ONLY),'$(ONLY)')
 
 bench: $(BUILD)/vkrun $(addprefix $(BUILD)/tests/,floor peak stb_png)

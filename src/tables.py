@@ -5,14 +5,15 @@ usage: tables.py VK_XML SPIRV_GRAMMAR FOLDER
 import json
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 PREFIX = "VkPhysicalDevice"
-OLDEST_MINOR = 2
+# From this version on, one struct a version holds the features, and another the properties.
+GATHERED_MINOR = 2
 NUMBER_TYPES = {
     "uint32_t": "U32",
     "int32_t": "I32",
@@ -26,6 +27,10 @@ NUMBER_TYPES = {
 }
 # Extension properties that bear on compute work. Asking a driver for all of them would slow every start.
 PROPERTY_EXTENSIONS = ["SubgroupSizeControlProperties", "Maintenance4Properties", "PCIBusInfoPropertiesEXT"]
+# The properties that Vulkan 1.1 has in structs of their own, and the names that they got when they were gathered.
+SEPARATE_PROPERTIES = ["SubgroupProperties", "Maintenance3Properties", "FloatControlsProperties"]
+GATHERED_NAMES = {"supportedStages": "subgroupSupportedStages", "supportedOperations": "subgroupSupportedOperations"}
+GATHERED_NAMES["quadOperationsInAllStages"] = "subgroupQuadOperationsInAllStages"
 
 
 def for_vulkan(element: Element, attribute: str = "api") -> bool:
@@ -47,6 +52,7 @@ class Struct:
     minor: int  # the version that has it in core, or 0
     extension: str | None
     members: list[tuple[str, str, int]]  # name, C type, length
+    is_separate: bool = False  # it serves only devices that lack the gathered struct
 
 
 class Registry:
@@ -96,7 +102,7 @@ class Registry:
         return [self.struct(name, self.core[name], None) for name in names]
 
     def extension_structs(self, extended: str) -> Iterator[Struct]:
-        """Those that a device of the oldest version may have beside its core ones."""
+        """Those that a device may have beside its gathered ones."""
         for name, extension in self.portable_extensions():
             for required in extension.findall("require/type"):
                 described = self.types.get(required.get("name", ""))
@@ -104,8 +110,20 @@ class Registry:
                     continue
                 real_name = described.get("alias", described.get("name", ""))
                 extends = self.types.get(real_name, described).get("structextends", "").split(",")
-                if extended in extends and self.core.get(real_name, 99) > OLDEST_MINOR:
+                if extended in extends and self.core.get(real_name, 99) > GATHERED_MINOR:
                     yield self.struct(real_name, 0, name)
+
+    def separate_structs(self, extended: str) -> Iterator[Struct]:
+        """Those that a device of Vulkan 1.1 has in place of the gathered ones: in its core, or by an extension."""
+        for name, extension in self.portable_extensions():
+            for required in extension.findall("require/type"):
+                real_name = self.types.get(required.get("name", ""), required).get("alias", "")
+                extends = self.types.get(real_name, required).get("structextends", "").split(",")
+                if self.core.get(real_name) == GATHERED_MINOR and extended in extends:
+                    yield replace(self.struct(real_name, 0, name), is_separate=True)
+        for name, described in self.types.items():
+            if self.core.get(name) == 1 and extended in described.get("structextends", "").split(","):
+                yield replace(self.struct(name, 1, None), is_separate=True)
 
 
 def unique(structs: list[Struct]) -> list[Struct]:
@@ -120,12 +138,13 @@ def unique(structs: list[Struct]) -> list[Struct]:
 def struct_table(structs: list[Struct]) -> Iterator[str]:
     for struct in structs:
         fields = ", ".join(
-            f'{{"{name}", offsetof({struct.name}, {name}), FIELD_{NUMBER_TYPES[kind]}, {length}}}'
+            f'{{"{GATHERED_NAMES.get(name, name)}", offsetof({struct.name}, {name}), '
+            f"FIELD_{NUMBER_TYPES[kind]}, {length}}}"
             for name, kind, length in struct.members
         )
         yield (
             f"{{{struct.tag or 0}, sizeof({struct.name}), {struct.minor}, {quoted(struct.extension)}, "
-            f"{len(struct.members)}, (const StructField[]){{{fields}}}}},"
+            f"{int(struct.is_separate)}, {len(struct.members)}, (const StructField[]){{{fields}}}}},"
         )
 
 
@@ -147,7 +166,7 @@ def extension_table(registry: Registry) -> Iterator[str]:
 def way_to_enable(registry: Registry, enable: Element) -> str:
     requirements = re.split(r"[,+()]", enable.get("requires", ""))
     versions = [minor_of(r) for r in requirements if re.match("VK_(API_)?VERSION", r)]
-    extensions = [r for r in requirements if r in registry.extensions and min(versions, default=99) > OLDEST_MINOR]
+    extensions = [r for r in requirements if r in registry.extensions and min(versions, default=99) > GATHERED_MINOR]
     if enable.get("struct", "").startswith(f"{PREFIX}Vulkan1"):
         extensions = []
     value = enable.get("value", "0")
@@ -227,7 +246,9 @@ def compressed_table(registry: Registry) -> Iterator[str]:
 
 
 def names_in(structs: list[Struct]) -> list[str]:
-    return [f'"{name}",' for name in dict.fromkeys(name for s in structs for name, _, _ in s.members)]
+    return [
+        f'"{name}",' for name in dict.fromkeys(name for s in structs if not s.is_separate for name, _, _ in s.members)
+    ]
 
 
 def main(vk_xml: str, grammar_path: str, folder: str) -> None:
@@ -236,6 +257,7 @@ def main(vk_xml: str, grammar_path: str, folder: str) -> None:
         registry.struct(f"{PREFIX}Features", 0, None),
         *registry.version_structs("Features"),
         *unique(list(registry.extension_structs(f"{PREFIX}Features2"))),
+        *unique(list(registry.separate_structs(f"{PREFIX}Features2"))),
     ]
     properties = [
         registry.struct(f"{PREFIX}Limits", 0, None),
@@ -247,6 +269,7 @@ def main(vk_xml: str, grammar_path: str, folder: str) -> None:
                 if s.name.removeprefix(PREFIX) in PROPERTY_EXTENSIONS
             ]
         ),
+        *(s for s in registry.separate_structs(f"{PREFIX}Properties2") if s.name[len(PREFIX) :] in SEPARATE_PROPERTIES),
     ]
     tables = {
         "feature_structs": struct_table(features),

@@ -153,13 +153,23 @@ typedef struct {
     const TraceRequest *trace; // or null
 } SimulatorOptions;
 
+typedef enum { PRIORITY_DEFAULT, PRIORITY_LOW, PRIORITY_HIGH } Priority;
+
+// Something that the driver tells of the code that it made, in its own words.
+typedef struct {
+    const char *name;
+    Number value;
+} Statistic;
+typedef LIST(Statistic) Statistics;
+
 typedef struct Backend Backend;
 
 typedef struct {
     const Backend *backend;
     const char *selector;
     Checks checks;
-    bool without_robustness;
+    Priority priority; // of the queue, among all processes
+    bool without_robustness, with_statistics;
     bool describe_only;
     uint64_t expected_jobs; // how many the command will run, or 0 if it cannot tell
     // Called as soon as the device is chosen, on any thread. May be null.
@@ -222,6 +232,8 @@ struct Backend {
     void (*finish)(void *work);
     // From now on, reports when each dispatch and copy ran, on the host's clock.
     void (*time_commands)(void *work, ReportTime *report, void *context);
+    // Empty unless the device was opened with them, and its driver has some. The function may be null.
+    Statistics (*statistics)(void *work, Arena *arena, uint32_t kernel);
 
     const Inspection *inspection; // null for a real device
 };

@@ -88,6 +88,8 @@ typedef struct {
     const char *name;
     Timing time;
     uint64_t runs, bytes; // in one sample; the bytes that are bound, or copied and written
+    double flops;         // in one sample; 0 unless the job states them
+    Statistics statistics;
 } StepTiming;
 
 typedef struct {
@@ -97,6 +99,8 @@ typedef struct {
     size_t samples;
     Timing time;
     LIST(StepTiming) steps;
+    size_t rank; // from 1; cases that cannot be told apart share one
+    bool is_tied;
 } BenchCase;
 typedef LIST(BenchCase) BenchCases;
 
@@ -104,5 +108,7 @@ static inline bool case_does_not_fit(const BenchCase *result) {
     return outcome_does_not_fit(&result->outcome);
 }
 
+// Puts the cases that ran first, fastest first, and ranks them.
+void bench_rank(BenchCases *cases);
 // Fills in all but the case's name and parameters, with memory from `arena`.
 void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchCase *result);

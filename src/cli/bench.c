@@ -1,16 +1,6 @@
 #include "cli.h"
 
-#include <stdlib.h>
-
 enum { DEFAULT_MAX_SLOWDOWN = 10 };
-
-static int fastest_first(const void *first, const void *second) {
-    const BenchCase *a = first;
-    const BenchCase *b = second;
-    uint64_t p = a->outcome.status ? UINT64_MAX : a->time.median_ns;
-    uint64_t q = b->outcome.status ? UINT64_MAX : b->time.median_ns;
-    return p != q ? (p > q) - (p < q) : strverscmp(a->name, b->name);
-}
 
 // A case is known by its matrix values and by what -s sets besides.
 static Settings identity_of(Arena *arena, const Overrides *overrides) {
@@ -53,7 +43,7 @@ static BenchCases run_cases(Invocation *invocation, Session *session, Status *st
         print_error_text(result->outcome.message);
     }
     assert(cases.items);
-    qsort(cases.items, cases.count, sizeof(BenchCase), fastest_first);
+    bench_rank(&cases);
     return cases;
 }
 
@@ -65,6 +55,7 @@ Status command_bench(Invocation *invocation) {
     const Json *baseline =
         given(invocation, OPTION_BASELINE) ? job_parse(arena, value_of(invocation, OPTION_BASELINE)) : NULL;
     GpuOptions gpu = gpu_options_of(invocation);
+    gpu.with_statistics = true;
     Session *session = open_session(invocation, &gpu);
     Status status = STATUS_OK;
     BenchCases cases = run_cases(invocation, session, &status);

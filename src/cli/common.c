@@ -44,7 +44,18 @@ Overrides overrides_of(const Invocation *invocation) {
                        .timeout = number_of(invocation, OPTION_TIMEOUT, 0, 0)};
 }
 
+static Priority priority_of(const Invocation *invocation) {
+    const char *level = value_of(invocation, OPTION_PRIORITY);
+    int index = word_index(WORDS("low", "high"), level);
+    if (level && index < 0)
+        refuse(NOWHERE, "--priority is low or high, not \"%s\"", level);
+    if (level && uses_simulator(invocation))
+        fail(STATUS_DEVICE, NOWHERE, "the simulator has no queue, so it grants no priority");
+    return level ? PRIORITY_LOW + (unsigned)index : PRIORITY_DEFAULT;
+}
+
 GpuOptions gpu_options_of(const Invocation *invocation) {
+    Priority priority = priority_of(invocation);
     if (uses_simulator(invocation))
         return simulator_options_of(invocation);
     const char *selector =
@@ -52,6 +63,7 @@ GpuOptions gpu_options_of(const Invocation *invocation) {
     return (GpuOptions){.backend = &vulkan_backend,
                         .selector = selector && *selector ? selector : NULL,
                         .checks = given(invocation, OPTION_VALIDATE) ? CHECKS_ALL : CHECKS_NONE,
+                        .priority = priority,
                         .without_robustness = given(invocation, OPTION_NO_ROBUST)};
 }
 

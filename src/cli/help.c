@@ -27,7 +27,7 @@ void add_help(Text *text, const Invocation *invocation) {
     } else {
         text_add(text, "vkrun runs Vulkan compute shaders from a JSON job file.\n\n");
         for (CommandId id = 0; id < COMMANDS; id++)
-            text_printf(text, "  %-7s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name,
+            text_printf(text, "  %-8s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name,
                         commands[id].operands, commands[id].help);
         text_add(text, "\nvkrun COMMAND --help has more. The manual is vkrun(1) and vkrun-job(5).\n");
     }
@@ -35,13 +35,14 @@ void add_help(Text *text, const Invocation *invocation) {
     // test has more options than a screen has lines, so it only names those that every job takes.
     bool abridges = invocation->command == COMMAND_TEST;
     for (OptionId id = 0; id < OPTIONS; id++) {
-        bool is_everyday = id <= OPTION_WATCH || id == OPTION_VERBOSE || id == OPTION_VERSION;
+        bool is_everyday =
+            (id <= OPTION_WATCH && id != OPTION_DEFINE && id != OPTION_INCLUDE) || id == OPTION_VERSION;
         bool is_abridged = abridges && (id <= OPTION_INCLUDE || id >= OPTION_NO_CACHE);
         if (takes(invocation->command, &options[id]) &&
             (invocation->names_command ? !is_abridged : is_everyday))
             add_option_line(text, &options[id]);
     }
-    text_add(text, abridges ? "As for run: --device, --set, --input, -D, -I, --no-cache, --verbose, --quiet\n"
+    text_add(text, abridges ? "As for run: --device, --set, --input, -D, -I, --no-cache, --priority, -v, -q\n"
                             : "");
 }
 

@@ -77,6 +77,7 @@ const Option options[OPTIONS] = {
     [OPTION_VALIDATE] = {"validate", 0, NULL, RUNNING, "run under the Khronos validation layer"},
     [OPTION_TIMEOUT] = {"timeout", 0, "SECONDS", JOB, "override the timeout of the job; 0 for none"},
     [OPTION_NO_CACHE] = {"no-cache", 0, NULL, ALL, "neither read nor write the disk cache"},
+    [OPTION_PRIORITY] = {"priority", 0, "LEVEL", RUNNING, "ask for a queue of low or high priority"},
     [OPTION_TRACE] = {"trace", 0, "FILE", RUN | BENCH, "write a Chrome trace of host and device"},
     [OPTION_VERBOSE] = {"verbose", 'v', NULL, ALL, "name the device and time each phase"},
     [OPTION_QUIET] = {"quiet", 'q', NULL, ALL, "print only results and failures"},

@@ -102,8 +102,10 @@ static bool is_selected(const DeviceInfo *device, const char *selector) {
     return same_uuid(selector, device->uuid) || strcasestr(device->name, selector);
 }
 
+// The kind counts first. Of two alike, the one that takes the default target wins.
 static int rank(const DeviceInfo *device) {
-    return (int)device->type + (device->minor < DEFAULT_VULKAN_MINOR ? DEVICE_OTHER + 1 : 0);
+    int kind = device->minor < OLDEST_VULKAN_MINOR ? DEVICE_OTHER + 1 : (int)device->type;
+    return 2 * kind + (device->minor < DEFAULT_VULKAN_MINOR);
 }
 
 const DeviceInfo *device_select(Arena *arena, const DeviceInfos *devices, const char *selector) {
@@ -117,8 +119,8 @@ const DeviceInfo *device_select(Arena *arena, const DeviceInfos *devices, const 
     if (!best)
         fail(STATUS_DEVICE, NOWHERE, "no device matches \"%s\"; there are:%s", selector ? selector : "",
              text_string(list));
-    if (best->minor < DEFAULT_VULKAN_MINOR)
+    if (best->minor < OLDEST_VULKAN_MINOR)
         fail(STATUS_DEVICE, NOWHERE, "%s has Vulkan 1.%u, and vkrun needs 1.%d; update its driver",
-             best->name, best->minor, DEFAULT_VULKAN_MINOR);
+             best->name, best->minor, OLDEST_VULKAN_MINOR);
     return best;
 }

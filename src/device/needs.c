@@ -15,6 +15,7 @@ typedef struct {
     const Way *ways;
 } Need;
 
+enum { SPIRV_1_4 = 0x10400 };
 #define NO_CAPABILITY (-1)
 static const Need needs[] = {
 #include "spirv_needs.inc"
@@ -40,7 +41,7 @@ static bool asks_for(const Module *module, const Need *need) {
     return need->capability == NO_CAPABILITY && strings_contain(&module->spirv_extensions, need->name);
 }
 
-// Null for what every device that vkrun takes has.
+// Null for what every device of the default version has.
 static const char *describe(Arena *arena, const Need *need) {
     const char *description = NULL;
     for (const Way *way = need->ways + need->way_count; way-- > need->ways;) {
@@ -56,7 +57,9 @@ static const char *describe(Arena *arena, const Need *need) {
 
 Strings device_lacks(Arena *arena, const DeviceInfo *device, const Module *module, Strings *extensions) {
     Strings lacks = {0};
-    if (device->minor < module->vulkan_minor)
+    bool is_1_4_by_extension =
+        module->code[1] == SPIRV_1_4 && device_has_extension(device, "VK_KHR_spirv_1_4");
+    if (device->minor < module->vulkan_minor && !is_1_4_by_extension)
         strings_add_once(arena, &lacks, arena_printf(arena, "Vulkan 1.%u", module->vulkan_minor));
     EACH (feature, module->features)
         if (!device_has(device, *feature))

@@ -3,6 +3,7 @@
 #include "vkrun/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { BAR_WIDTH = 24 };
@@ -29,6 +30,22 @@ static void add_bar(Text *text, uint64_t value, uint64_t longest, bool with_bars
     text_char(text, '\n');
 }
 
+static double gigaflops(const StepTiming *step) {
+    return step->flops / (double)step->time.median_ns;
+}
+
+static void add_statistics(Text *text, const BenchCase *result) {
+    EACH (step, result->steps) {
+        if (!step->statistics.count)
+            continue;
+        add_plain(text, step->name, SIZE_MAX);
+        EACH (statistic, step->statistics)
+            text_printf(text, "%s%s %s", statistic == step->statistics.items ? ": " : ", ", statistic->name,
+                        number_text(statistic->value, SCALAR_F32).text);
+        text_char(text, '\n');
+    }
+}
+
 static void add_steps(Text *text, const BenchCase *result, bool with_bars) {
     int width = (int)strlen("total");
     EACH (step, result->steps)
@@ -41,12 +58,15 @@ static void add_steps(Text *text, const BenchCase *result, bool with_bars) {
                     step->runs, duration(time.median_ns).text, percent_of(time.spread_ns, time.median_ns),
                     duration(time.min_ns).text, duration(time.max_ns).text,
                     (double)step->bytes / (double)time.median_ns);
+        if (step->flops)
+            text_printf(text, " %9.5g GFLOP/s", gigaflops(step));
         add_bar(text, time.median_ns, result->time.median_ns, with_bars);
     }
     if (result->steps.count != 1)
         text_printf(text, "%-*s %8s %10s %7.1f%%\n", width, "total", "",
                     duration(result->time.median_ns).text,
                     percent_of(result->time.spread_ns, result->time.median_ns));
+    add_statistics(text, result);
 }
 
 static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
@@ -60,10 +80,16 @@ static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
     EACH (result, *cases) {
         if (result->outcome.status)
             continue;
-        text_printf(text, "%4zu %-*s %10s %7.1f%% %7.2fx", (size_t)(result - cases->items) + 1, width,
-                    result->name, duration(result->time.median_ns).text,
+        text_printf(text, "%4zu %-*s %10s %7.1f%% %7.2fx", result->rank, width, result->name,
+                    duration(result->time.median_ns).text,
                     percent_of(result->time.spread_ns, result->time.median_ns),
                     percent_of(result->time.median_ns, cases->items->time.median_ns) / 100);
+        double flops = 0;
+        EACH (step, result->steps)
+            flops += step->flops;
+        if (flops)
+            text_printf(text, " %9.5g GFLOP/s", flops / (double)result->time.median_ns);
+        text_add(text, result->is_tied ? "  tied" : with_bars ? "      " : "");
         add_bar(text, result->time.median_ns, slowest, with_bars);
     }
     text_char(text, '\n');
@@ -108,15 +134,31 @@ static void add_timing(Text *text, Timing time) {
                 time.median_ns, time.min_ns, time.max_ns, time.spread_ns);
 }
 
+static void add_step(Text *text, const StepTiming *step) {
+    text_add(text, "{\"name\": ");
+    text_json(text, step->name);
+    add_timing(text, step->time);
+    text_printf(text, ", \"runs\": %" PRIu64 ", \"bytes\": %" PRIu64, step->runs, step->bytes);
+    if (step->flops)
+        text_printf(text, ", \"flops\": %.17g, \"gflops\": %.6g", step->flops, gigaflops(step));
+    EACH (statistic, step->statistics) {
+        text_add(text, statistic == step->statistics.items ? ", \"statistics\": {" : ", ");
+        text_json(text, statistic->name);
+        text_printf(text, ": %s",
+                    isfinite(real_of(statistic->value)) ? number_text(statistic->value, SCALAR_F64).text
+                                                        : "null");
+    }
+    text_add(text, step->statistics.count ? "}}" : "}");
+}
+
 static void add_case(Text *text, const BenchCase *result) {
     add_parameters(text, result);
     add_timing(text, result->time);
-    text_printf(text, ", \"samples\": %zu, \"steps\": [", result->samples);
+    text_printf(text, ", \"samples\": %zu, \"rank\": %zu, \"tied\": %s, \"steps\": [", result->samples,
+                result->rank, result->is_tied ? "true" : "false");
     EACH (step, result->steps) {
-        text_add(text, step == result->steps.items ? "\n    {\"name\": " : ",\n    {\"name\": ");
-        text_json(text, step->name);
-        add_timing(text, step->time);
-        text_printf(text, ", \"runs\": %" PRIu64 ", \"bytes\": %" PRIu64 "}", step->runs, step->bytes);
+        text_add(text, step == result->steps.items ? "\n    " : ",\n    ");
+        add_step(text, step);
     }
     text_add(text, "]}");
 }

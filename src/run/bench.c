@@ -64,17 +64,23 @@ static uint64_t bytes_of(const Step *step) {
     return bytes;
 }
 
-static void summarise(const Plan *plan, const Bench *bench) {
+static void summarise(Execution *execution, const Bench *bench) {
     BenchCase *result = bench->result;
     result->samples = bench->sample;
     result->time = timing_of(bench->times[bench->steps], bench->sample);
-    EACH (item, plan->all_steps) {
+    EACH (item, execution->plan->all_steps) {
         const Step *step = *item;
         uint64_t runs = bench->runs[step->index];
         if (runs)
-            *APPEND(bench->result_arena, result->steps) = (StepTiming){
-                arena_strdup(bench->result_arena, step->label),
-                timing_of(bench->times[step->index], bench->sample), runs, runs * bytes_of(step)};
+            *APPEND(bench->result_arena, result->steps) =
+                (StepTiming){arena_strdup(bench->result_arena, step->label),
+                             timing_of(bench->times[step->index], bench->sample),
+                             runs,
+                             runs * bytes_of(step),
+                             (double)runs * step->dispatch.flops,
+                             step->dispatch.kernel ? work_statistics(execution->work, bench->result_arena,
+                                                                     step->dispatch.kernel)
+                                                   : (Statistics){0}};
     }
 }
 
@@ -108,7 +114,7 @@ static void measure(Execution *execution, void *context) {
         return;
     // The last sample must be as right as the first, or the inputs were not restored.
     check_final_expectations(execution);
-    summarise(plan, bench);
+    summarise(execution, bench);
 }
 
 void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchCase *result) {
@@ -118,4 +124,27 @@ void bench_job(Session *session, Arena *arena, const RunRequest *request, BenchC
     result->outcome = (Outcome){.status = outcome.status, .began = outcome.began, .message = text_new(arena)};
     text_add(result->outcome.message, text_string(outcome.message));
     arena_reset(scratch);
+}
+
+static int fastest_first(const void *first, const void *second) {
+    const BenchCase *a = first;
+    const BenchCase *b = second;
+    uint64_t p = a->outcome.status ? UINT64_MAX : a->time.median_ns;
+    uint64_t q = b->outcome.status ? UINT64_MAX : b->time.median_ns;
+    return p != q ? (p > q) - (p < q) : strverscmp(a->name, b->name);
+}
+
+// Each is compared with the first of its rank, so that a chain of small steps does not make the ends a tie.
+void bench_rank(BenchCases *cases) {
+    qsort(cases->items, cases->count, sizeof(BenchCase), fastest_first);
+    BenchCase *first = cases->items;
+    EACH (result, *cases) {
+        if (result->outcome.status)
+            return;
+        if (result->time.median_ns - first->time.median_ns >
+            MAX(result->time.spread_ns, first->time.spread_ns))
+            first = result;
+        result->rank = (size_t)(first - cases->items) + 1;
+        first->is_tied = result->is_tied = result != first;
+    }
 }

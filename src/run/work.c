@@ -133,3 +133,8 @@ void work_time_steps(Work *work, ReportStepTime *report, void *context) {
     work->report_context = context;
     work->backend->time_commands(work->handle, report_step, work);
 }
+
+Statistics work_statistics(Work *work, Arena *arena, const Kernel *kernel) {
+    return work->backend->statistics ? work->backend->statistics(work->handle, arena, (uint32_t)kernel->index)
+                                     : (Statistics){0};
+}

@@ -36,6 +36,7 @@ bool work_find_writer(Work *work, Arena *arena, const Resource *resource, uint64
 
 typedef void ReportStepTime(void *context, const Step *step, uint64_t start_ns, uint64_t end_ns);
 void work_time_steps(Work *work, ReportStepTime *report, void *context);
+Statistics work_statistics(Work *work, Arena *arena, const Kernel *kernel);
 
 // All of the plan that a back end needs.
 const Workload *workload_of(Arena *arena, const Plan *plan);

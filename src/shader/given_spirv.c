@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { SPIRV_1_6 = 0x10600 };
+enum { SPIRV_1_4 = 0x10400, SPIRV_1_6 = 0x10600 };
 
 const char *request_name(const ShaderRequest *request) {
     return request->path ? request->path : "the inline source";
@@ -16,12 +16,12 @@ uint32_t vulkan_minor_of(const Json *target) {
 }
 
 uint32_t spirv_vulkan_minor(const uint32_t *code) {
-    return code[1] >= SPIRV_1_6 ? 3 : 2;
+    return 1U + (code[1] >= SPIRV_1_4) + (code[1] >= SPIRV_1_6);
 }
 
 // Gives why the code is invalid, or else takes it as the result and gives null.
 static const char *try_code(Translation *translation, Blob code) {
-    uint32_t minor = spirv_vulkan_minor((const uint32_t *)code.data);
+    uint32_t minor = MAX(spirv_vulkan_minor((const uint32_t *)code.data), DEFAULT_VULKAN_MINOR);
     translation->compiled.reflected = code;
     translation->compiled.scalar_layout = spirv_objection(translation->arena, minor, code, false) != NULL;
     return translation->compiled.scalar_layout ? spirv_objection(translation->arena, minor, code, true)

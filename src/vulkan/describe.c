@@ -1,6 +1,8 @@
 // Asks a driver what a device can do.
 #include "internal.h"
 
+#include <stdio.h>
+
 const StructInfo feature_structs[] = {
 #include "feature_structs.inc"
 };
@@ -35,7 +37,12 @@ DeviceInfo describe_identity(Arena *arena, VkPhysicalDevice physical, uint32_t i
                                        .pNext = &ids};
     const VkPhysicalDeviceProperties *basics = &all.properties;
     vkGetPhysicalDeviceProperties(physical, &all.properties);
-    if (basics->apiVersion >= VK_API_VERSION_1_2)
+    if (basics->apiVersion < VK_API_VERSION_1_2) {
+        ids.pNext = NULL;
+        snprintf(driver.driverName, sizeof driver.driverName, "version");
+        snprintf(driver.driverInfo, sizeof driver.driverInfo, "%#x", basics->driverVersion);
+    }
+    if (basics->apiVersion >= VK_API_VERSION_1_1)
         vkGetPhysicalDeviceProperties2(physical, &all);
     DeviceInfo info = {.index = index,
                        .name = arena_strdup(arena, basics->deviceName),
@@ -52,6 +59,8 @@ DeviceInfo describe_identity(Arena *arena, VkPhysicalDevice physical, uint32_t i
 }
 
 static bool is_known_to(const StructInfo *layout, const DeviceInfo *info) {
+    if (layout->is_separate && info->minor > OLDEST_VULKAN_MINOR)
+        return false;
     return layout->extension ? strings_contain(&info->extensions, layout->extension)
                              : layout->minor <= info->minor;
 }

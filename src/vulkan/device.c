@@ -21,6 +21,20 @@ static const char *const usual_extensions[] = {"VK_EXT_shader_atomic_float",
                                                "VK_KHR_portability_subset",
                                                NULL};
 
+// What a device of Vulkan 1.1 has as extensions, and later ones in their core.
+static const char *const extensions_of_1_2[] = {"VK_KHR_8bit_storage",
+                                                "VK_KHR_buffer_device_address",
+                                                "VK_KHR_shader_atomic_int64",
+                                                "VK_KHR_shader_float16_int8",
+                                                "VK_KHR_shader_float_controls",
+                                                "VK_KHR_shader_subgroup_extended_types",
+                                                "VK_KHR_spirv_1_4",
+                                                "VK_KHR_uniform_buffer_standard_layout",
+                                                "VK_KHR_vulkan_memory_model",
+                                                "VK_EXT_descriptor_indexing",
+                                                "VK_EXT_scalar_block_layout",
+                                                NULL};
+
 // What no capability names, beside the features that start with "shader". The last three are for the
 // validation layer.
 static const char *const usual_features[] = {"scalarBlockLayout",
@@ -37,7 +51,7 @@ static const char *const usual_features[] = {"scalarBlockLayout",
                                              "vertexPipelineStoresAndAtomics",
                                              NULL};
 
-static void add_extension(Gpu *gpu, const char *name) {
+void add_extension(Gpu *gpu, const char *name) {
     const Extension *known = extension_named(name);
     bool is_core =
         known && known->promoted_minor && known->promoted_minor <= MIN(gpu->info.minor, newest_minor());
@@ -53,8 +67,9 @@ static bool wants_feature(const Gpu *gpu, const StructInfo *layout, const char *
     if (starts_with(name, "robust"))
         return !gpu->options.without_robustness &&
                (gpu->options.checks != CHECKS_ALL || gpu->has_old_layer || starts_with(name, "robustImage"));
-    return layout->extension || starts_with(name, "shader") || starts_with(name, "textureCompression") ||
-           word_index(usual_features, name) >= 0 || feature_serves_shaders(name);
+    return (layout->extension && !layout->is_separate) || starts_with(name, "shader") ||
+           starts_with(name, "textureCompression") || word_index(usual_features, name) >= 0 ||
+           feature_serves_shaders(name);
 }
 
 // Of all that the device supports, this leaves what is wanted, and chains the structs that may be enabled.
@@ -96,8 +111,13 @@ static uint32_t choose_queue_family(const DeviceInfo *info, bool with_graphics) 
 void create_device(Gpu *gpu) {
     for (const char *const *name = usual_extensions; *name; name++)
         add_extension(gpu, *name);
+    for (const char *const *name = extensions_of_1_2; *name; name++)
+        add_extension(gpu, *name);
+    if (captures_statistics(gpu))
+        add_extension(gpu, "VK_KHR_pipeline_executable_properties");
     gpu->queue_family = choose_queue_family(&gpu->info, gpu->needs_graphics);
     VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                     .pNext = priority_request(gpu),
                                      .queueFamilyIndex = gpu->queue_family,
                                      .queueCount = 1,
                                      .pQueuePriorities = &(float){1}};
@@ -107,7 +127,9 @@ void create_device(Gpu *gpu) {
                                .pQueueCreateInfos = &queue,
                                .enabledExtensionCount = (uint32_t)gpu->extensions.count,
                                .ppEnabledExtensionNames = gpu->extensions.items};
-    CHECK(gpu, vkCreateDevice, gpu->physical, &info, NULL, &gpu->device);
+    VkResult result = vkCreateDevice(gpu->physical, &info, NULL, &gpu->device);
+    priority_check(gpu, result);
+    check_result(gpu, result, "vkCreateDevice");
     OWN(gpu->device_arena, gpu, DEVICE, gpu->device);
     vkGetDeviceQueue(gpu->device, gpu->queue_family, 0, &gpu->queue);
     vkGetPhysicalDeviceMemoryProperties(gpu->physical, &gpu->memory);

@@ -47,7 +47,7 @@ DeviceInfos vulkan_list_beside(Arena *arena, const void *device) {
     for (uint32_t index = 0; index < physicals.count; index++) {
         DeviceInfo *info = APPEND(arena, devices);
         *info = describe_identity(arena, physicals.items[index], index, &(Hash){0});
-        if (info->minor < DEFAULT_VULKAN_MINOR)
+        if (info->minor < OLDEST_VULKAN_MINOR)
             continue;
         describe_abilities(arena, physicals.items[index], info);
         describe_formats(arena, physicals.items[index], info);

@@ -143,7 +143,10 @@ static VkPipelineShaderStageCreateInfo stage_of(Gpu *gpu, Arena *scratch, const 
 }
 
 static PipelineBuild prepare_build(Gpu *gpu, Arena *scratch, LoadedKernel *loaded, Hash key) {
-    Hash parts[] = {gpu->driver_identity, key, {gpu->options.without_robustness, gpu->options.checks}};
+    Hash parts[] = {gpu->driver_identity,
+                    key,
+                    {gpu->options.without_robustness, gpu->options.checks},
+                    {captures_statistics(gpu), 0}};
     PipelineBuild build = {.loaded = loaded,
                            .pipeline = NEW(gpu->pipeline_arena, Pipeline),
                            .key = key,
@@ -157,10 +160,11 @@ static PipelineBuild prepare_build(Gpu *gpu, Arena *scratch, LoadedKernel *loade
                                       .pInitialData = saved.data};
     CHECK(gpu, vkCreatePipelineCache, gpu->device, &info, NULL, &build.cache);
     OWN(scratch, gpu, PIPELINE_CACHE, build.cache);
-    build.info = (VkComputePipelineCreateInfo){.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-
-                                               .stage = stage_of(gpu, scratch, loaded->kernel, code),
-                                               .layout = build.pipeline->layout};
+    build.info = (VkComputePipelineCreateInfo){
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = captures_statistics(gpu) ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0,
+        .stage = stage_of(gpu, scratch, loaded->kernel, code),
+        .layout = build.pipeline->layout};
     return build;
 }
 

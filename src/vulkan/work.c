@@ -23,6 +23,12 @@ Storage create_storage(Allocator *allocator, const DeviceResource *resource, siz
     return storage;
 }
 
+static PFN_vkGetBufferDeviceAddress address_function(const Gpu *gpu) {
+    return gpu->info.minor > OLDEST_VULKAN_MINOR ? vkGetBufferDeviceAddress
+                                                 : (PFN_vkGetBufferDeviceAddress)vkGetDeviceProcAddr(
+                                                       gpu->device, "vkGetBufferDeviceAddressKHR");
+}
+
 static void load_workload(GpuWork *work, const Workload *workload, uint64_t *addresses) {
     Arena *arena = work->arena;
     work->workload = workload;
@@ -46,7 +52,7 @@ static void load_workload(GpuWork *work, const Workload *workload, uint64_t *add
         VkBufferDeviceAddressInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                           .buffer = work->storage_of[index]->buffer.handle};
         if (workload->resources.items[index].addressed)
-            addresses[index] = vkGetBufferDeviceAddress(work->gpu->device, &info);
+            addresses[index] = address_function(work->gpu)(work->gpu->device, &info);
     }
     load_kernels(work, work->kernels, workload->kernels.count);
     create_guards(work);
@@ -133,4 +139,5 @@ const Backend vulkan_backend = {.list = vulkan_list,
                                 .read = vulkan_read,
                                 .view = vulkan_view,
                                 .finish = vulkan_finish,
-                                .time_commands = vulkan_time_commands};
+                                .time_commands = vulkan_time_commands,
+                                .statistics = vulkan_statistics};
