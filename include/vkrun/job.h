@@ -22,6 +22,7 @@ typedef enum { STREAM_OFF, STREAM_EACH, STREAM_END } StreamMode;
 typedef struct {
     Settings parameters, inputs, outputs, defines;
     Strings include_dirs;
+    const char *statements; // of -e, in place of a job; else null
     StreamMode stream;
     bool no_expect, has_timeout;
     double timeout;
@@ -226,8 +227,9 @@ const Json *job_parse(Arena *arena, const char *path);
 bool job_is_meant(const Json *root);
 const Job *job_of(Arena *arena, const Json *root, const char *folder);
 const Job *job_read(Arena *arena, const char *path);
-// The job of `vkrun -e`, whose resources and parameters are those that the overrides name.
-const Job *job_of_statements(Arena *arena, const char *statements, const Overrides *overrides);
+// Reads the job, unless the overrides have statements. Then its resources and parameters are those that they
+// name.
+const Job *job_to_run(Arena *arena, const char *path, const Overrides *overrides);
 // A copy that outlasts the job.
 Settings job_xfails(Arena *arena, const Job *job);
 // The reason that holds on a device of this name, or null.

@@ -17,8 +17,8 @@ static Settings identity_of(Arena *arena, const Overrides *overrides) {
 static BenchCases run_cases(Invocation *invocation, Session *session, Status *status) {
     Arena *arena = invocation->arena;
     const char *path = invocation->operands.items[0];
-    const Job *job = job_read(arena, path);
     Overrides common = overrides_of(invocation);
+    const Job *job = job_to_run(arena, path, &common);
     Inputs *inputs = inputs_for(arena, path);
     inputs->files = invocation->files;
     BenchCases cases = {0};

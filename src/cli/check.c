@@ -16,7 +16,7 @@ typedef struct {
 
 static void read_job(void *context) {
     Checker *checker = context;
-    checker->job = job_read(checker->job_arena, checker->path);
+    checker->job = job_to_run(checker->job_arena, checker->path, &checker->common);
     job_case_count(checker->job, &checker->common.parameters);
 }
 

@@ -28,6 +28,13 @@ static StreamMode stream_mode(const Invocation *invocation) {
     return *mode ? STREAM_END : STREAM_EACH;
 }
 
+static const char *statements_of(const Invocation *invocation) {
+    const char *all = NULL;
+    EACH (statements, invocation->values[OPTION_EACH])
+        all = all ? arena_printf(invocation->arena, "%s\n;%s", all, *statements) : *statements;
+    return all;
+}
+
 // As with glslc, a macro that is given no value has an empty one.
 Overrides overrides_of(const Invocation *invocation) {
     Settings defines = settings_of(invocation, OPTION_DEFINE, "");
@@ -38,6 +45,7 @@ Overrides overrides_of(const Invocation *invocation) {
                        .outputs = settings_of(invocation, OPTION_OUTPUT, "-"),
                        .defines = defines,
                        .include_dirs = invocation->values[OPTION_INCLUDE],
+                       .statements = statements_of(invocation),
                        .stream = stream_mode(invocation),
                        .no_expect = given(invocation, OPTION_NO_EXPECT),
                        .has_timeout = given(invocation, OPTION_TIMEOUT),

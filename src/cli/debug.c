@@ -49,7 +49,7 @@ Status command_debug(Invocation *invocation) {
     Overrides overrides = overrides_of(invocation);
     GpuOptions gpu = gpu_options_of(invocation);
     gpu.simulator.trace = trace;
-    RunRequest request = {.job = job_read(arena, path),
+    RunRequest request = {.job = job_to_run(arena, path, &overrides),
                           .overrides = &overrides,
                           .inputs = inputs_for(arena, path),
                           .without_outputs = true};

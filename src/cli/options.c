@@ -43,6 +43,8 @@ const Option options[OPTIONS] = {
                        "write a resource; by default to standard output"},
     [OPTION_DEFINE] = {NULL, 'D', "NAME[=VALUE]", JOB | SHADER, "define a macro in every shader"},
     [OPTION_INCLUDE] = {NULL, 'I', "DIR", JOB | SHADER, "search this folder for includes"},
+    [OPTION_EACH] = {"each", 'e', "STATEMENTS", RUN | DEBUG | BENCH | CHECK,
+                     "run GLSL for every element, in place of a job"},
     [OPTION_STREAM] = {"stream", 0, "[=end]", RUN | CHECK, "run the steps for each record on standard input"},
     [OPTION_WATCH] = {"watch", 0, NULL, RUN | TEST, "run again whenever a file that was read changes"},
     [OPTION_NO_EXPECT] = {"no-expect", 0, NULL, JOB, "leave the expectations unchecked"},
@@ -165,13 +167,25 @@ void parse_arguments(Invocation *invocation, int count, char **arguments) {
             invocation->names_command = true;
             invocation->operands.items++;
             invocation->operands.count--;
+            invocation->operands.capacity--;
         }
     if (given(invocation, OPTION_HELP) || given(invocation, OPTION_VERSION) ||
         given(invocation, OPTION_COMPLETION))
         return;
+    bool has_statements =
+        given(invocation, OPTION_EACH) && options[OPTION_EACH].commands >> invocation->command & 1;
+    if (has_statements && invocation->operands.count)
+        refuse(NOWHERE,
+               "-e takes the place of a job, so \"%s\" is one operand too many; put the statements in "
+               "quotes, and name files with -i and -o",
+               invocation->operands.items[0]);
+    if (has_statements)
+        *APPEND(invocation->arena, invocation->operands) = "-e";
     check_operands(invocation);
+    // With -e, an output declares a resource even where none is written.
     for (OptionId option = 0; option < OPTIONS; option++)
-        if (given(invocation, option) && !(options[option].commands >> invocation->command & 1))
+        if (given(invocation, option) && !(options[option].commands >> invocation->command & 1) &&
+            !(has_statements && option == OPTION_OUTPUT))
             refuse(NOWHERE, "vkrun %s does not take %s; see vkrun %s --help",
                    commands[invocation->command].name, option_spelling(invocation->arena, option),
                    commands[invocation->command].name);

@@ -11,7 +11,8 @@ static void report_run(void *context, Status status, const char *message) {
 
 static Status watch(Invocation *invocation) {
     check_watch(invocation);
-    file_read(invocation->arena, invocation->operands.items[0], JOB_MAX_BYTES, NOWHERE);
+    if (!given(invocation, OPTION_EACH))
+        file_read(invocation->arena, invocation->operands.items[0], JOB_MAX_BYTES, NOWHERE);
     watch_job(invocation->arena, suite_options_of(invocation), report_run, invocation);
     return STATUS_OK;
 }
@@ -27,7 +28,7 @@ Status command_run(Invocation *invocation) {
     Session *session = open_session(invocation, &gpu);
     uint64_t start = clock_ns();
     RunRequest *request = NEW(arena, RunRequest);
-    *request = (RunRequest){.job = job_read(arena, path),
+    *request = (RunRequest){.job = job_to_run(arena, path, overrides),
                             .overrides = overrides,
                             .inputs = inputs_for(arena, path),
                             .traced = given(invocation, OPTION_TRACE),

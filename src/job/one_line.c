@@ -25,10 +25,12 @@ static void add_buffers(Json *buffers, const Settings *names) {
             add_member(buffers, name->name, JSON_OBJECT);
 }
 
-const Job *job_of_statements(Arena *arena, const char *statements, const Overrides *overrides) {
+const Job *job_to_run(Arena *arena, const char *path, const Overrides *overrides) {
+    if (!overrides->statements)
+        return job_read(arena, path);
     // As a JSON string, the statements have the places that messages point to.
     Text *quoted = text_new(arena);
-    text_json(quoted, statements);
+    text_json(quoted, overrides->statements);
     const Json *each = json_parse(arena, source_text_of(arena, "-e", quoted->data, quoted->size));
     Json *root = NEW(arena, Json);
     *root = (Json){.kind = JSON_OBJECT, .span = each->span, .items = NEW_ARRAY(arena, Json, 3)};

@@ -8,7 +8,7 @@
 // The most invocations that every device allows.
 enum { WORKGROUP_SIZE = 128 };
 
-// How a resource's element becomes a variable. In `load` and `store`, @ is the block's array or the image,
+// How a resource's element becomes a variable. In `load` and `store`, @ is the block or the image,
 // and $ the variable.
 typedef struct {
     Entry *entry;
@@ -74,16 +74,16 @@ static void describe_buffer(Arena *arena, const Type *type, Variable *variable) 
         refuse(entry->resource->span, "\"each\" takes arrays, and \"%s\" is %s", entry->name,
                type_text(arena, type));
     if (is_pixel && leaf.scalar == SCALAR_U8)
-        convert(variable, "vec4", "uint", "$ = unpackUnorm4x8(@[vkrun_at]);",
-                "@[vkrun_at] = packUnorm4x8($);");
+        convert(variable, "vec4", "uint", "$ = unpackUnorm4x8(@.$[vkrun_at]);",
+                "@.$[vkrun_at] = packUnorm4x8($);");
     else if (is_pixel && leaf.scalar == SCALAR_U16)
         convert(variable, "vec4", "uvec2",
-                "$ = vec4(unpackUnorm2x16(@[vkrun_at].x), unpackUnorm2x16(@[vkrun_at].y));",
-                "@[vkrun_at] = uvec2(packUnorm2x16($.xy), packUnorm2x16($.zw));");
+                "$ = vec4(unpackUnorm2x16(@.$[vkrun_at].x), unpackUnorm2x16(@.$[vkrun_at].y));",
+                "@.$[vkrun_at] = uvec2(packUnorm2x16($.xy), packUnorm2x16($.zw));");
     else if (leaf.scalar == SCALAR_BF16 &&
              element->role == ROLE_SCALAR) // rounded to the nearest, ties to even
-        convert(variable, "float", "uint16_t", "$ = uintBitsToFloat(uint(@[vkrun_at]) << 16);",
-                "@[vkrun_at] = uint16_t(isnan($) ? 0x7FC0u : floatBitsToUint($) + 0x7FFFu + "
+        convert(variable, "float", "uint16_t", "$ = uintBitsToFloat(uint(@.$[vkrun_at]) << 16);",
+                "@.$[vkrun_at] = uint16_t(isnan($) ? 0x7FC0u : floatBitsToUint($) + 0x7FFFu + "
                 "(floatBitsToUint($) >> 16 & 1u) >> 16);");
     else if (is_plain)
         variable->type = variable->stored = type_text(arena, element);
@@ -112,8 +112,8 @@ static Variable variable_of(Planner *planner, Entry *entry) {
                          .type = named,
                          .stored = named,
                          .qualifier = "std430",
-                         .load = "$ = @[vkrun_at];",
-                         .store = "@[vkrun_at] = $;"};
+                         .load = "$ = @.$[vkrun_at];",
+                         .store = "@.$[vkrun_at] = $;"};
     // A struct's layout is known only from a shader, which may be this one.
     const Entry *typed =
         named || entry->spec->source.kind != SOURCE_ZERO || entry->uses.count || !entry->model ? entry
@@ -189,8 +189,8 @@ static void add_declarations(Generator *generator) {
             add_line(generator, "layout(binding = %td, %s) %suniform %s vkrun_%td;", binding,
                      variable->qualifier, access, variable->stored, binding);
         else
-            add_line(generator, "layout(binding = %td, %s) %sbuffer vkrun_Block%td { %s vkrun_%td[]; };",
-                     binding, variable->qualifier, access, binding, variable->stored, binding);
+            add_line(generator, "layout(binding = %td, %s) %sbuffer vkrun_Block%td { %s %s[]; } vkrun_%td;",
+                     binding, variable->qualifier, access, binding, variable->stored, variable->name, binding);
         add_line(generator, "%s %s;", declare(generator, variable->type, variable->entry->name),
                  variable->name);
     }

@@ -82,7 +82,7 @@ bool suite_keep_replies(Arena *arena, Suite *suite, const Suite *earlier) {
 static void serve_job(Service *service) {
     const SuiteOptions *options = service->options;
     service->inputs->stdin_reader = "--watch";
-    RunRequest request = {.job = job_read(service->arena, options->paths.items[0]),
+    RunRequest request = {.job = job_to_run(service->arena, options->paths.items[0], &options->overrides),
                           .overrides = &options->overrides,
                           .inputs = service->inputs};
     limit_waiting(service->arena, request.job, request.overrides);
