@@ -46,6 +46,9 @@ typedef struct {
     Mask mask, everyone;
     uint32_t begin, end;
     bool is_everyone, has_list;
+    // With one lane, which is then the first in the list, scalar code is several times as fast as vector
+    // code.
+    bool is_alone;
     uint32_t active[MOST_LANES]; // all ones or all zeros
     uint16_t list[MOST_LANES];
     uint32_t count;
@@ -69,6 +72,16 @@ static inline void set_lane_value(const Machine *machine, Register value, uint32
         ((uint64_t *)values_of(machine, value))[lane] = bits;
     else
         ((uint32_t *)values_of(machine, value))[lane] = (uint32_t)bits;
+}
+
+// How many lanes are computed, in a form that tells the compiler that vectorised loops have no remainder.
+static inline size_t lane_count(const Machine *machine) {
+    return (size_t)(machine->end - machine->begin) / LANE_MULTIPLE * LANE_MULTIPLE;
+}
+
+// The first of those lanes.
+static inline void *first_value(const Machine *machine, Register value) {
+    return (uint32_t *)values_of(machine, value) + (machine->begin << register_is_wide(value));
 }
 
 static inline bool has_undefined(const Machine *machine, Register value) {
@@ -97,6 +110,11 @@ Lanes active_lanes(Machine *machine);
 // The active lanes in which the value is not 0.
 void mask_where(const Machine *machine, Register condition, Mask *mask);
 void fill_register(const Machine *machine, Register value, uint64_t bits);
+// Whether any active lane's value is not 0.
+bool any_active(const Machine *machine, const uint32_t *values);
+static inline bool is_undefined_anywhere(const Machine *machine, Register value) {
+    return has_undefined(machine, value) && any_active(machine, undefined_of(machine, value));
+}
 // Makes one lane of a register undefined. The results of an op are defined until it does this.
 void set_lane_undefined(Machine *machine, Register value, uint32_t lane, Undefined undefined);
 // Makes the op's results undefined in each active lane in which one of its first operands is.

@@ -4,24 +4,33 @@
 #include "vkrun/platform.h"
 
 // Gives true if an active lane's index is not below the length.
-VECTORISED static bool add_scaled(const Machine *machine, const Op *op, uint32_t length) {
-    uint32_t *restrict results = values_of(machine, op->results[0]);
-    const uint32_t *bases = values_of(machine, op->operands[0]);
-    const uint32_t *indices = values_of(machine, op->operands[1]);
+ALWAYS_INLINE bool add_scaled(const Machine *machine, const Op *op, uint32_t length, size_t first,
+                              size_t count) {
+    uint32_t *restrict results = (uint32_t *)values_of(machine, op->results[0]) + first;
+    const uint32_t *bases = (const uint32_t *)values_of(machine, op->operands[0]) + first;
+    const uint32_t *indices = (const uint32_t *)values_of(machine, op->operands[1]) + first;
+    const uint32_t *active = machine->active + first;
     uint32_t stride = (uint32_t)op->index.stride;
     uint32_t outside = 0;
-    for (size_t lane = machine->begin, end = machine->end; lane < end; lane++) {
+    for (size_t lane = 0; lane < count; lane++) {
         results[lane] = bases[lane] + indices[lane] * stride;
-        outside |= indices[lane] >= length ? machine->active[lane] : 0;
+        outside |= -(uint32_t)(indices[lane] >= length) & active[lane];
     }
     return outside;
+}
+
+VECTORISED static bool add_scaled_to_all(const Machine *machine, const Op *op, uint32_t length) {
+    return add_scaled(machine, op, length, machine->begin, lane_count(machine));
 }
 
 // An index into a runtime array is out of bounds here if it would leave every range, and is else left to its
 // own.
 void run_index(Machine *machine, const Op *op) {
-    uint64_t length = op->index.length ? op->index.length : MOST_RANGE_BYTES / MAX(op->index.stride, 1);
-    if (add_scaled(machine, op, (uint32_t)length)) {
+    uint32_t length = op->index.length
+                          ? (uint32_t)op->index.length
+                          : (uint32_t)MOST_RANGE_BYTES / (uint32_t)MAX(MIN(op->index.stride, UINT32_MAX), 1);
+    if (machine->is_alone ? add_scaled(machine, op, length, machine->list[0], 1)
+                          : add_scaled_to_all(machine, op, length)) {
         Lanes lanes = active_lanes(machine);
         EACH_LANE(lane, lanes) {
             Origin origin = {.op = op, .lane = lane, .details = {lane_value(machine, op->operands[1], lane)}};
@@ -30,7 +39,8 @@ void run_index(Machine *machine, const Op *op) {
                                    undefined_from(machine->sanitizer, &origin, UNDEFINED_BYTES));
         }
     }
-    spread_undefined(machine, op, 2);
+    if (has_undefined(machine, op->operands[0]) || has_undefined(machine, op->operands[1]))
+        spread_undefined(machine, op, 2);
 }
 
 // An address that is a little before a buffer is taken as meant for it, so that the finding can say so.
@@ -111,17 +121,23 @@ static uint32_t access_size(const Op *op, const Range *range) {
 }
 
 VECTORISED static bool all_fit(const Machine *machine, const Op *op, uint32_t region, uint32_t last_offset) {
-    const uint32_t *regions = values_of(machine, op->operands[0]);
-    const uint32_t *offsets = values_of(machine, op->operands[1]);
-    const Undefined *undefined[] = {undefined_of(machine, op->operands[0]),
-                                    undefined_of(machine, op->operands[1])};
+    const uint32_t *regions = first_value(machine, op->operands[0]);
+    const uint32_t *offsets = first_value(machine, op->operands[1]);
+    const uint32_t *active = machine->active + machine->begin;
     uint32_t bad = 0;
-    for (size_t lane = machine->begin, end = machine->end; lane < end; lane++)
-        bad |= ((regions[lane] ^ region) | (offsets[lane] > last_offset)) & machine->active[lane];
-    if (has_undefined(machine, op->operands[0]) || has_undefined(machine, op->operands[1]))
-        for (size_t lane = machine->begin, end = machine->end; lane < end; lane++)
-            bad |= (undefined[0][lane] | undefined[1][lane]) & machine->active[lane];
+    for (size_t lane = 0, count = lane_count(machine); lane < count; lane++)
+        bad |= ((regions[lane] ^ region) | (offsets[lane] > last_offset)) & active[lane];
     return !bad;
+}
+
+static bool are_all_good(const Machine *machine, const Op *op, const Accesses *accesses) {
+    uint32_t last_offset = accesses->range->size - accesses->size;
+    if (accesses->size > accesses->range->size || is_undefined_anywhere(machine, op->operands[0]) ||
+        is_undefined_anywhere(machine, op->operands[1]))
+        return false;
+    return machine->is_alone
+               ? accesses->offsets[machine->list[0]] <= last_offset
+               : all_fit(machine, op, (uint32_t)(accesses->range - machine->ranges), last_offset);
 }
 
 // Null, after a finding, if the lane's pointer is not good.
@@ -166,7 +182,7 @@ void access_memory(Machine *machine, const Op *op, AccessKind kind, Perform *per
     Accesses accesses = {
         range, op->access.site, kind, access_size(op, range), lanes, values_of(machine, op->operands[1]),
         NULL};
-    if (accesses.size <= range->size && all_fit(machine, op, region, range->size - accesses.size))
+    if (are_all_good(machine, op, &accesses))
         perform(machine, op, &accesses);
     else
         access_each(machine, op, &accesses, perform);

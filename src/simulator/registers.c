@@ -7,15 +7,6 @@
 static const uint32_t lane_bits[MASK_BITS] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
                                               FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
 
-static size_t lane_count(const Machine *machine) {
-    return (size_t)(machine->end - machine->begin) / LANE_MULTIPLE * LANE_MULTIPLE;
-}
-
-// The first of the lanes that are computed.
-static void *first_value(const Machine *machine, Register value) {
-    return (uint32_t *)values_of(machine, value) + (machine->begin << register_is_wide(value));
-}
-
 VECTORISED void fill_register(const Machine *machine, Register value, uint64_t bits) {
     void *values = first_value(machine, value);
     size_t count = lane_count(machine);
@@ -46,10 +37,19 @@ void create_registers(Machine *machine) {
         fill_register(machine, constant->place, constant->bits);
 }
 
+static bool is_same_mask(const Machine *machine, const Mask *mask) {
+    uint32_t word = 0;
+    while (word < machine->words && mask->words[word] == machine->mask.words[word])
+        word++;
+    return word == machine->words;
+}
+
 VECTORISED void activate(Machine *machine, const Mask *mask) {
     uint32_t first = MASK_WORDS;
     uint32_t last = 0;
     uint32_t missing = 0;
+    if (is_same_mask(machine, mask))
+        return;
     for (uint32_t word = 0; word < machine->words; word++) {
         uint32_t bits = mask->words[word];
         uint32_t *active = machine->active + (size_t)word * MASK_BITS;
@@ -59,13 +59,14 @@ VECTORISED void activate(Machine *machine, const Mask *mask) {
         if (bits == machine->mask.words[word])
             continue;
         machine->mask.words[word] = bits;
-        machine->has_list = false;
         for (size_t lane = 0; lane < MASK_BITS; lane++)
             active[lane] = bits & lane_bits[lane] ? LANE_TRUE : 0;
     }
     machine->is_everyone = !missing;
-    machine->begin =
-        (first * MASK_BITS + (uint32_t)__builtin_ctz(mask->words[first])) / LANE_MULTIPLE * LANE_MULTIPLE;
+    machine->has_list = machine->is_alone = first == last && !(mask->words[first] & (mask->words[first] - 1));
+    machine->list[0] = (uint16_t)(first * MASK_BITS + (uint32_t)__builtin_ctz(mask->words[first]));
+    machine->count = 1;
+    machine->begin = (uint32_t)machine->list[0] / LANE_MULTIPLE * LANE_MULTIPLE;
     machine->end = (uint32_t)round_up((last + 1) * MASK_BITS - (uint32_t)__builtin_clz(mask->words[last]),
                                       LANE_MULTIPLE);
 }
@@ -90,24 +91,22 @@ VECTORISED void mask_where(const Machine *machine, Register condition, Mask *mas
     for (uint32_t word = 0; word < machine->words; word++) {
         const uint32_t *values = (const uint32_t *)values_of(machine, condition) + (size_t)word * MASK_BITS;
         uint32_t bits = 0;
-        if (machine->mask.words[word])
+        if (machine->is_alone)
+            bits = values[machine->list[0] % MASK_BITS] ? UINT32_MAX : 0;
+        else if (machine->mask.words[word])
             for (size_t lane = 0; lane < MASK_BITS; lane++)
                 bits |= values[lane] ? lane_bits[lane] : 0;
         mask->words[word] = bits & machine->mask.words[word];
     }
 }
 
-VECTORISED static bool any_active(const Machine *machine, const uint32_t *values) {
+VECTORISED bool any_active(const Machine *machine, const uint32_t *values) {
     const uint32_t *active = machine->active + machine->begin;
     uint32_t any = 0;
     values += machine->begin;
     for (size_t lane = 0, count = lane_count(machine); lane < count; lane++)
         any |= values[lane] & active[lane];
     return any;
-}
-
-static bool is_undefined_anywhere(const Machine *machine, Register value) {
-    return has_undefined(machine, value) && any_active(machine, undefined_of(machine, value));
 }
 
 void set_lane_undefined(Machine *machine, Register value, uint32_t lane, Undefined undefined) {
@@ -161,8 +160,16 @@ static void follow_undefined(Machine *machine, const Op *op) {
 
 void run_arithmetic(Machine *machine, const Op *op) {
     const Register *in = op->operands;
-    op->arithmetic->on_lanes(first_value(machine, op->results[0]), first_value(machine, in[0]),
-                             first_value(machine, in[1]), first_value(machine, in[2]), lane_count(machine));
+    uint32_t lane = machine->list[0];
+    if (machine->is_alone)
+        set_lane_value(machine, op->results[0], lane,
+                       op->arithmetic->on_one(lane_value(machine, in[0], lane),
+                                              lane_value(machine, in[1], lane),
+                                              lane_value(machine, in[2], lane)));
+    else
+        op->arithmetic->on_lanes(first_value(machine, op->results[0]), first_value(machine, in[0]),
+                                 first_value(machine, in[1]), first_value(machine, in[2]),
+                                 lane_count(machine));
     if (has_undefined(machine, in[0]) | has_undefined(machine, in[1]) | has_undefined(machine, in[2]))
         follow_undefined(machine, op);
 }
@@ -203,6 +210,10 @@ VECTORISED static void blend(const Machine *machine, void *restrict to, const vo
 void run_move(Machine *machine, const Op *op) {
     Register to = op->results[0];
     Register from = op->operands[0];
+    if (machine->is_alone && !has_undefined(machine, to) && !has_undefined(machine, from)) {
+        set_lane_value(machine, to, machine->list[0], lane_value(machine, from, machine->list[0]));
+        return;
+    }
     if (machine->is_everyone) {
         copy_register(machine, to, from);
         return;

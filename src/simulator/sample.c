@@ -3,7 +3,7 @@
 
 enum { CUBE_FACES = 6 };
 
-// One lane's sample.
+// One lane's sample. What is known of the level is kept from lane to lane.
 typedef struct {
     Machine *machine;
     const Op *op;
@@ -15,8 +15,9 @@ typedef struct {
     int64_t offset[3], layer, face;
     bool is_float;
     Undefined undefined;
-    uint32_t level;
-    uint64_t size[3], start; // of that level
+    const Range *measured; // the range whose level these describe
+    uint32_t level, levels;
+    uint64_t size[3], layers, start;
 } Sample;
 
 // Floats, or the integers of an integer format.
@@ -30,7 +31,7 @@ static double float_of(uint64_t bits) {
     return value;
 }
 
-static double float_operand(const Sample *sample, size_t operand) {
+ALWAYS_INLINE double float_operand(const Sample *sample, size_t operand) {
     return float_of(lane_value(sample->machine, sample->op->operands[operand], *sample->lane));
 }
 
@@ -58,7 +59,7 @@ static void turn_to_face(int64_t face, const double direction[3], double turned[
 }
 
 // A depth is compared before it is filtered. CompareOperator has a bit each for less, equal and greater.
-static Colour compared(const Sample *sample, Colour colour) {
+ALWAYS_INLINE Colour compared(const Sample *sample, Colour colour) {
     if (!sample->op->operands[SAMPLE_REFERENCE])
         return colour;
     double reference = float_operand(sample, SAMPLE_REFERENCE);
@@ -68,7 +69,7 @@ static Colour compared(const Sample *sample, Colour colour) {
     return (Colour){{(sample->sampler->compare & order) != 0, 0, 0, 1}};
 }
 
-static Colour fetch(Sample *sample, const int64_t at[3], int64_t face) {
+ALWAYS_INLINE Colour fetch(Sample *sample, const int64_t at[3], int64_t face) {
     const Range *range = sample->range;
     uint64_t slice = (uint64_t)(sample->layer + face + at[2]);
     uint32_t offset =
@@ -151,7 +152,7 @@ static Colour border(const Sample *sample) {
 }
 
 // `corner` has a bit for each axis along which the next texel is meant.
-static Colour texel(Sample *sample, const int64_t first[3], unsigned corner) {
+ALWAYS_INLINE Colour texel(Sample *sample, const int64_t first[3], unsigned corner) {
     int64_t at[3] = {0};
     for (uint32_t axis = 0; axis < sample->axes; axis++)
         at[axis] = first[axis] + (corner >> axis & 1);
@@ -163,13 +164,24 @@ static Colour texel(Sample *sample, const int64_t first[3], unsigned corner) {
     return fetch(sample, at, 0);
 }
 
-// The first of the texels to blend, and the weight of the next along each axis.
-static void find_texels(Sample *sample, uint32_t level, bool is_linear, int64_t first[3], double weights[3]) {
+static void measure(Sample *sample, uint32_t level) {
+    if (sample->measured == sample->range && sample->level == level)
+        return;
     Extent extent = range_extent(sample->range, level);
+    sample->measured = sample->range;
+    sample->level = level;
+    sample->levels = range_levels(sample->range);
     sample->size[0] = extent.width;
     sample->size[1] = extent.height;
     sample->size[2] = extent.depth;
+    sample->layers = extent.layers;
     sample->start = range_level_offset(sample->range, level);
+    sample->is_float = texel_format_kind(sample->range->format) == 'f';
+}
+
+// The first of the texels to blend, and the weight of the next along each axis.
+static void find_texels(Sample *sample, uint32_t level, bool is_linear, int64_t first[3], double weights[3]) {
+    measure(sample, level);
     for (uint32_t axis = 0; axis < sample->axes; axis++) {
         double at = sample->at[axis] * (sample->sampler->unnormalized ? 1 : (double)sample->size[axis]) -
                     (is_linear ? 0.5 : 0);
@@ -180,7 +192,7 @@ static void find_texels(Sample *sample, uint32_t level, bool is_linear, int64_t 
     }
 }
 
-static void reduce(const Sample *sample, Colour *sum, Colour colour, double weight) {
+ALWAYS_INLINE void reduce(const Sample *sample, Colour *sum, Colour colour, double weight) {
     SamplerReduction reduction = sample->sampler->reduction;
     if (reduction == REDUCTION_AVERAGE)
         add_weighted(sum, colour, weight);
@@ -237,7 +249,7 @@ static Colour filter(Sample *sample, const double turned[3]) {
                      : float_operand(sample, SAMPLE_LOD);
     double least = operands[SAMPLE_MIN_LOD] ? fmax(sampler->min_lod, float_operand(sample, SAMPLE_MIN_LOD))
                                             : sampler->min_lod;
-    lod = fmin(fmax(fmin(fmax(lod, least), sampler->max_lod), 0), range_levels(sample->range) - 1);
+    lod = MIN(MAX(MIN(MAX(lod, least), sampler->max_lod), 0), sample->levels - 1);
     lod = sampler->linear_mipmap ? lod : ceil(lod + 0.5) - 1;
     double next = lod - floor(lod);
     // Adding negative zero leaves every value as it is, and so does taking the least or greatest with a NaN.
@@ -264,7 +276,8 @@ static Colour take_sample(Sample *sample) {
         for (size_t axis = 0; axis < 2; axis++)
             sample->at[axis] = (turned[axis] / turned[2] + 1) / 2;
     }
-    uint64_t layers = range_extent(sample->range, 0).layers / faces;
+    measure(sample, sample->measured == sample->range ? sample->level : 0);
+    uint64_t layers = sample->layers / faces;
     if (shape.arrayed)
         sample->layer =
             (int64_t)faces *
@@ -279,26 +292,29 @@ static bool can_sample(const Op *op, const Range *image, const Range *sampler) {
            image->descriptor->shape.arrayed == op->image.shape.arrayed;
 }
 
+static void set_result(const Sample *sample, Colour colour) {
+    for (size_t channel = 0; channel < TEXEL_CHANNELS; channel++) {
+        Register result = sample->op->results[channel];
+        if (sample->is_float)
+            ((float *)values_of(sample->machine, result))[*sample->lane] = (float)colour.channels[channel];
+        else
+            set_lane_value(sample->machine, result, *sample->lane, (uint64_t)whole(colour.channels[channel]));
+        if (sample->undefined)
+            set_lane_undefined(sample->machine, result, *sample->lane, sample->undefined | UNDEFINED_BYTES);
+    }
+}
+
 void run_sample(Machine *machine, const Op *op) {
     Lanes lanes = active_lanes(machine);
-    for (const uint16_t *lane = lanes.items; lane < lanes.items + lanes.count; lane++) {
-        const Range *image = range_of_lane(machine, op, op->operands[SAMPLE_IMAGE], *lane);
-        const Range *sampler = image ? range_of_lane(machine, op, op->operands[SAMPLE_SAMPLER], *lane) : NULL;
-        Sample sample = {machine, op, lane, image, .is_float = true};
-        Colour colour = {{0}};
-        if (can_sample(op, image, sampler)) {
-            sample.sampler = &sampler->descriptor->sampler;
-            sample.is_float = texel_format_kind(image->format) == 'f';
-            colour = take_sample(&sample);
-        }
-        for (size_t channel = 0; channel < TEXEL_CHANNELS; channel++) {
-            float value = (float)colour.channels[channel];
-            uint32_t bits = sample.is_float ? 0 : (uint32_t)whole(colour.channels[channel]);
-            memcpy(&bits, &value, sample.is_float ? sizeof value : 0);
-            set_lane_value(machine, op->results[channel], *lane, bits);
-            set_lane_undefined(machine, op->results[channel], *lane,
-                               sample.undefined ? sample.undefined | UNDEFINED_BYTES : 0);
-        }
+    Sample sample = {.machine = machine, .op = op};
+    for (sample.lane = lanes.items; sample.lane < lanes.items + lanes.count; sample.lane++) {
+        sample.range = range_of_lane(machine, op, op->operands[SAMPLE_IMAGE], *sample.lane);
+        const Range *sampler =
+            sample.range ? range_of_lane(machine, op, op->operands[SAMPLE_SAMPLER], *sample.lane) : NULL;
+        bool is_there = can_sample(op, sample.range, sampler);
+        sample.sampler = is_there ? &sampler->descriptor->sampler : NULL;
+        sample.undefined = 0;
+        set_result(&sample, is_there ? take_sample(&sample) : (Colour){{0}});
     }
     // An index outside an array of images has been reported, and reads as 0.
     Op coordinates = *op;

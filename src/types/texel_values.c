@@ -65,6 +65,8 @@ void texel_read(const TexelCodec *codec, const uint8_t *texel, uint64_t channels
         } else if (codec->format->channel[channel].bits == 32) {
             memcpy(&word, texel + place->offset, sizeof word);
             channels[channel] = word;
+        } else if (place->leaf.scalar == SCALAR_F16) {
+            channels[channel] = bits_of(real_of(scalar_load(SCALAR_F16, texel + place->offset)));
         } else {
             channels[channel] = channel_value(codec, channel, texel + place->offset);
         }

@@ -152,12 +152,12 @@ def test_bounds(lab):
     finds(lab, "bounds", "y[i + «0x40000000u¦0»] = x[i]; //!")
     finds(lab, "bounds", "s[t «+¦^» 1] = x[i]; //!\ny[i] = 1;", says=["shared s[64]"])
     rows = X + Y + "shared uint m[8][8];"
-    finds(lab, "bounds", "m[t / 8][t % 8] = t; barrier();\ny[i] = m[0][x[i] % «10¦8»]; //!", rows, says=["m[][8]"])
+    finds(lab, "bounds", "m[t / 8][t % 8] = t; barrier();\ny[i] = m[0][x[i] % «10¦8»]; //!", rows, says=["m[][9]"])
     finds(lab, "bounds", "const uint c[2] = {4, 5};\ny[i] = c[x[i] % «4¦2»]; //!")
     ranged = {"x": {"buffer": "x", "offset": 256, "bytes": 16}}
     finds(lab, "bounds", "y[i] = x[i % «5¦4»]; //!", bind=ranged, says=["has 4 elements"])
-    several = Y + "layout(binding = 0) readonly buffer B { uint v; } b[2];"
-    finds(lab, "bounds", "y[i] = b[nonuniformEXT(i % «3¦2»)].v; //!", several, bind={"b": ["x", "x"]}, says=["b[2]"])
+    several = Y + "layout(binding = 0) readonly buffer B { uint v[]; } b[2];"
+    finds(lab, "bounds", "y[i] = b[nonuniformEXT(i % «3¦2»)].v[0]; //!", several, bind={"b": ["x", "x"]}, says=["b[2]"])
 
 
 def test_bounds_of_images_and_addresses(lab):
