@@ -29,7 +29,7 @@ void add_help(Text *text, const Invocation *invocation) {
         for (CommandId id = 0; id < COMMANDS; id++)
             text_printf(text, "  %-8s %-9s  %s\n", id == COMMAND_RUN ? "[run]" : commands[id].name,
                         commands[id].operands, commands[id].help);
-        text_add(text, "\nvkrun COMMAND --help has more. The manual is vkrun(1) and vkrun-job(5).\n");
+        text_add(text, "\nvkrun COMMAND --help has more. The manual starts at vkrun(1).\n");
     }
     text_add(text, invocation->names_command ? "" : "\n");
     // test has more options than a screen has lines, so it only names those that every job takes.

@@ -5,9 +5,9 @@ import re
 import jsonschema
 from lab import ROOT, adding_one, block, equal, holding, release_only, shader
 
-PAGES = {name: (ROOT / "man" / name).read_text() for name in ("vkrun.1", "vkrun-job.5")}
+PAGES = {path.name: path.read_text() for path in sorted(ROOT.glob("man/*.[157]"))}
 SCHEMA = json.loads((ROOT / "jobs/job.schema.json").read_text())
-COMMANDS = ("run", "test", "batch", "bench", "check", "reflect", "init", "devices")
+COMMANDS = ("run", "test", "batch", "debug", "bench", "check", "reflect", "init", "devices")
 
 
 def replay(lab, session):
@@ -39,7 +39,7 @@ def test_the_examples_in_the_man_pages(lab):
 
 @release_only
 def test_the_man_pages_are_clean(lab):
-    equal(lab.shell(f"mandoc -T lint '{ROOT}'/man/*.[15] 2>&1"), "")
+    equal(lab.shell(f"mandoc -T lint '{ROOT}'/man/*.[157] 2>&1"), "")
 
 
 def literals(*patterns):
@@ -52,7 +52,7 @@ def test_help_fits_a_screen_and_the_manual_has_all_of_it(lab):
         text = lab.call(*command, "--help").stdout.decode()
         assert text.count("\n") <= 24 and max(map(len, text.splitlines())) <= 80, text
         for option in re.findall(r" -(-[a-z-]+|\w)\b", text):
-            assert re.search(rf"^\.It .*Fl {option}(?![\w-])", PAGES["vkrun.1"], re.MULTILINE), option
+            assert re.search(rf"^\.It .*Fl {option}(?![\w-])", "".join(PAGES.values()), re.MULTILINE), option
 
 
 def test_the_manual_has_every_key_and_function(lab):
