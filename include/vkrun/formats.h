@@ -83,6 +83,9 @@ const Blob *source_bytes(const Source *source, const Layout *layout);
 // set.
 void source_store(Arena *scratch, const Source *source, const Layout *layout, const Scope *scope,
                   uint8_t *bytes, uint8_t *given);
+// Stores a later mip level of a texture for an image whose level 0 has that layout.
+void source_store_level(Arena *scratch, const Source *source, const Layout *layout, uint32_t level,
+                        uint8_t *bytes);
 // Whether source_store may leave scalars without a value.
 bool source_may_omit(const Source *source, const Type *type);
 // Only sets `given`, and evaluates nothing.
@@ -127,8 +130,8 @@ typedef struct {
     const uint8_t *bytes;
 } Tensor;
 // Writes resources to the one destination that they share, whose format holds several. If one is given a name
-// after #, or with `keeps_others`, the other tensors of a file that is there already stay.
-void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool keeps_others);
+// after #, the other tensors of a file that is there already stay.
+void output_tensors(Arena *scratch, Sink *sink, const Tensor *tensors, size_t count);
 // Writes a file that holds this tensor and the others of `old`, which may be empty.
 void output_tensor_beside(Arena *scratch, Sink *sink, const Tensor *tensor, Blob old);
 

@@ -62,7 +62,7 @@ typedef struct {
     Span span;
     JobSource source;
     Name equals;
-    const Expr *at, *count;
+    const Expr *mip, *layer, *at, *count;
     const Expr *atol, *rtol, *ulp, *min, *max, *rmse, *nmse, *psnr, *allow;
     bool bits;
 } JobExpectation;
@@ -72,7 +72,9 @@ typedef struct {
     bool linear, linear_mipmap, unnormalized;
     uint8_t address[3], border; // in the order of Vulkan's modes and colours
     ExprList border_channels;   // in place of `border`
-    const Expr *min_lod, *max_lod;
+    const Expr *min_lod, *max_lod, *anisotropy;
+    bool compares;
+    uint8_t compare, reduction; // in the order of Vulkan's operators and modes
 } JobSampler;
 
 typedef enum { RESOURCE_BUFFER, RESOURCE_IMAGE, RESOURCE_SAMPLER, RESOURCE_KINDS } ResourceKind;
@@ -108,7 +110,8 @@ typedef struct {
     Span span;
     Name resource; // no text for a placeholder
     enum { BOUND_BY_NAME, BOUND_AS_BUFFER, BOUND_AS_IMAGE } form;
-    const Expr *offset, *bytes, *mip;
+    const Expr *offset, *bytes, *mip, *layer;
+    bool each_mip; // it stands for one descriptor a level
     Name sampler;
 } JobBound;
 

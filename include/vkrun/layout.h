@@ -19,7 +19,8 @@ typedef struct {
     bool is_image; // then `type` is a flat array of texels
     const AddressBook *addresses;
     uint64_t first_element; // where this is a window on a longer array, from which `i` goes on counting
-    const Texture *texture; // of an image, whose level 0 the rest describes
+    const Texture
+        *texture; // of an image, whose level 0 the rest describes; else, of one whose levels are the members
 } Layout;
 
 // Whether its elements have more axes than those of a flat list.

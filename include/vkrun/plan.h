@@ -29,6 +29,11 @@ typedef struct Resource {
     Location stream_source;
     uint64_t address;
     const struct Expectation *expectation; // its final one, else its first
+    const struct Resource *next_in_file;   // that shares its destination, a file of tensors
+    bool follows_in_file;                  // so it is written with an earlier one
+    // A part of an image, such as one mip level, has the image's index, and its bytes start at `part_offset`.
+    bool is_part;
+    uint64_t part_offset;
 } Resource;
 
 // With all its mip levels.
@@ -112,6 +117,7 @@ typedef struct {
     Arena *arena; // takes the values that are computed later
     const DeviceInfo *device;
     LIST(Resource *) resources;
+    LIST(Resource *) outputs; // the resources and parts that have a destination
     LIST(Kernel *) kernels;
     Steps steps;     // loops stay rolled
     Steps all_steps; // by index

@@ -136,4 +136,13 @@ void texture_check(const Texture *texture, const Blame *blame);
 void texture_open(Arena *arena, Source *source, Texture texture, const Blob *levels);
 // Refuses a source and a receiver of which only one is compressed, or both in different ways.
 void texture_check_receiver(const Source *source, const Layout *layout);
+// For a layout whose members are all mip levels of an image.
+static inline bool layout_has_levels(const Layout *layout) {
+    return layout->texture && !layout->is_image;
+}
+void texture_check_levels(const Source *source, const Layout *layout);
+void texture_store_levels(Arena *scratch, const Source *source, const Layout *layout, uint8_t *bytes);
+// Whether the layout is of depths that might be outside 0 to 1, which Vulkan does not allow.
+bool layout_has_float_depth(const Layout *layout);
+void check_depths(const Layout *layout, const uint8_t *bytes, const Blame *blame);
 Blob ktx2_descriptor(Arena *arena, const TexelFormat *format);

@@ -13,17 +13,17 @@ void output_check(const Layout *layout, Location destination) {
         refuse(destination.span,
                "\"%s\" as %s is binary data, and standard output is a terminal; redirect it, or name a file",
                layout->name, format_name(destination.format));
-    const TexelFormat *texels = layout->texture ? layout->texture->format : NULL;
-    if (destination.format->kind == SOURCE_PICTURE && texels && texel_format_is_compressed(texels))
+    const Texture *texture = layout->texture;
+    if (destination.format->kind == SOURCE_PICTURE && texture && texel_format_is_compressed(texture->format))
         refuse(destination.span,
                "\"%s\" is %s, which vkrun does not decompress; write ktx2, or have a shader sample it",
-               layout->name, texels->name);
+               layout->name, texture->format->name);
     if (destination.format->kind == SOURCE_PICTURE && !layout_is_picture(layout))
         refuse(destination.span,
                "\"%s\" is no picture: that takes an image, or an array of scalars or vectors with \"shape\": "
                "[height, width]",
                layout->name);
-    if (destination.format->kind == SOURCE_TEXTURE && (!texels || texels->has_stencil))
+    if (destination.format->kind == SOURCE_TEXTURE && (!texture || texture->format->has_stencil))
         refuse(destination.span, "%s takes an image with no stencil, which \"%s\" is not",
                format_name(destination.format), layout->name);
     if (destination.format->holds_no_structs && layout->type->has_struct)
@@ -40,18 +40,17 @@ void output_write(Arena *scratch, Sink *sink, const FileFormat *format, const La
     format->write(&(Output){scratch, sink, format, layout, bytes, continues});
 }
 
-void output_tensors(Arena *scratch, const Tensor *tensors, size_t count, bool keeps_others) {
+void output_tensors(Arena *scratch, Sink *sink, const Tensor *tensors, size_t count) {
+    bool keeps_others = false;
     Location destination = tensors->destination;
     for (size_t index = 0; index < count; index++)
         keeps_others |= tensors[index].destination.tensor != NULL;
-    Sink *sink = sink_open(scratch, destination.path);
     Blob old = {0};
     if (keeps_others && sink_is_file(sink) &&
         !file_try_read_unobserved(scratch, destination.path, SOURCE_MAX_BYTES, &old) && errno != ENOENT)
         refuse(destination.span, "cannot read %s, whose other tensors are to stay: %s", destination.path,
                strerror(errno));
     destination.format->write_tensors(scratch, sink, tensors, count, old);
-    sink_close(sink);
 }
 
 void output_tensor_beside(Arena *scratch, Sink *sink, const Tensor *tensor, Blob old) {

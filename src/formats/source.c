@@ -92,7 +92,11 @@ static uint64_t measure_table(Arena *arena, Source *source, const Layout *layout
 bool source_measure(Arena *arena, Source *source, const Layout *layout, bool sized, uint64_t *count) {
     Blame blame = blame_of(source, layout);
     texture_check_receiver(source, layout);
-    if (source->kind == SOURCE_TEXTURE && source->blocks && !layout->is_image)
+    if (layout_has_levels(layout)) {
+        texture_check_levels(source, layout);
+        return false;
+    }
+    if (source->kind == SOURCE_TEXTURE && source->blocks && !layout->texture)
         source->kind = SOURCE_RAW;
     switch (source->kind) {
     case SOURCE_DATA:
@@ -142,6 +146,8 @@ static uint64_t long_axes(const Shape *shape) {
 }
 
 void source_check_shape(Arena *arena, const Source *source, const Layout *layout) {
+    if (layout_has_levels(layout))
+        return;
     Shape told = source_element_shape(source, type_element(layout->type));
     Shape wanted = layout->shape;
     if (source->kind == SOURCE_TEXTURE && layout->texture && !layout->first_element &&
@@ -164,7 +170,7 @@ void source_check_shape(Arena *arena, const Source *source, const Layout *layout
                shape_text(arena, &wanted));
 }
 
-const Blob *source_bytes(const Source *source, const Layout *layout) {
+static const Blob *unchanged_bytes(const Source *source, const Layout *layout) {
     bool unchanged =
         source->kind == SOURCE_RAW || (source->kind == SOURCE_TABLE && !layout->type->leaf.shared_exponent);
     // An npy file's padding may hold anything, and a buffer's must be zero.
@@ -175,6 +181,12 @@ const Blob *source_bytes(const Source *source, const Layout *layout) {
     if (source->kind == SOURCE_PICTURE)
         unchanged = picture_is_stored_as(&source->picture, layout->type);
     return unchanged && source->blob.size == layout->bytes ? &source->blob : NULL;
+}
+
+// Depths have to pass through source_store, which checks them.
+const Blob *source_bytes(const Source *source, const Layout *layout) {
+    return layout_has_levels(layout) || layout_has_float_depth(layout) ? NULL
+                                                                       : unchanged_bytes(source, layout);
 }
 
 bool source_may_omit(const Source *source, const Type *type) {
@@ -206,13 +218,15 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
         values_convert(layout->type, bytes, wide->type, doubles, &blame);
         return;
     }
-    if (source->kind == SOURCE_DATA)
+    if (layout_has_levels(layout))
+        texture_store_levels(scratch, source, layout, bytes);
+    else if (source->kind == SOURCE_DATA)
         data_store(&receiver, source->json);
     else if (source->kind == SOURCE_FILL)
         fill_store(&receiver, source->json);
     else if (source->kind == SOURCE_RANDOM)
         random_store(&receiver, source->json);
-    else if (source->kind == SOURCE_RAW || source->kind == SOURCE_TABLE || source_bytes(source, layout))
+    else if (source->kind == SOURCE_RAW || source->kind == SOURCE_TABLE || unchanged_bytes(source, layout))
         blob_copy(blob_slice(source->blob, 0, MIN(source->blob.size, layout->bytes)), bytes);
     else if (source->kind == SOURCE_TENSOR)
         values_convert(layout->type, bytes, source->stored, source->blob.data, &blame);
@@ -220,6 +234,8 @@ void source_store(Arena *scratch, const Source *source, const Layout *layout, co
         texels_store(source->stored, source->blob.data, layout->type, bytes, &blame);
     else if (source->kind == SOURCE_PICTURE)
         picture_store(&source->picture, layout->type, bytes, &blame);
+    if (layout_has_float_depth(layout))
+        check_depths(layout, bytes, &blame);
     if (given && source->kind != SOURCE_DATA)
         source_mark_given(scratch, source, layout, given);
 }

@@ -56,3 +56,52 @@ void texture_check_receiver(const Source *source, const Layout *layout) {
                source->label, source->blocks ? source->blocks : "not compressed", layout->name, wanted->name,
                source->blocks ? "; give the image no format, and sample it" : "");
 }
+
+void source_store_level(Arena *scratch, const Source *source, const Layout *layout, uint32_t level,
+                        uint8_t *bytes) {
+    Source part = source_part(scratch, source, level, ALL_LAYERS);
+    const TexelFormat *format = layout->texture->format;
+    const Type *texels =
+        type_list(scratch, ROLE_ARRAY, texel_type(scratch, format), part.stored->count, format->size);
+    source_store(scratch, &part,
+                 &(Layout){.name = layout->name,
+                           .type = texels,
+                           .bytes = texels->size,
+                           .is_image = true,
+                           .texture = layout->texture},
+                 NULL, bytes, NULL);
+}
+
+void texture_check_levels(const Source *source, const Layout *layout) {
+    Extent given = source->texture.extent;
+    Extent wanted = layout->texture->extent;
+    if (memcmp(&given, &wanted, sizeof given) != 0)
+        refuse(source->span, "%s has another size or number of layers than \"%s\"", source->label,
+               layout->name);
+    if (source->texture.mips < layout->texture->mips)
+        refuse(source->span,
+               "%s has %" PRIu32 " of the %" PRIu32
+               " mip levels of \"%s\"; with \"mip\", one level is compared",
+               source->label, source->texture.mips, layout->texture->mips, layout->name);
+}
+
+void texture_store_levels(Arena *scratch, const Source *source, const Layout *layout, uint8_t *bytes) {
+    for (uint32_t level = 0; level < layout->texture->mips; level++)
+        source_store_level(scratch, source, layout, level,
+                           bytes + texture_level_offset(layout->texture, level));
+}
+
+bool layout_has_float_depth(const Layout *layout) {
+    return layout->is_image && layout->texture && layout->texture->format->is_depth &&
+           layout->type->leaf.scalar == SCALAR_F32;
+}
+
+void check_depths(const Layout *layout, const uint8_t *bytes, const Blame *blame) {
+    for (uint64_t index = 0; index < layout->type->scalars; index++) {
+        float depth = 0;
+        memcpy(&depth, bytes + index * sizeof depth, sizeof depth);
+        if (!(depth >= 0 && depth <= 1))
+            refuse(blame->span, "texel %" PRIu64 " of \"%s\" is %g, but depths run from 0 to 1", index,
+                   layout->name, (double)depth);
+    }
+}

@@ -151,12 +151,16 @@ static JobBound read_bound(Reader *reader, const Json *json) {
     const Json *image = json_get(json, "image");
     json_check_keys(json, "a binding",
                     buffer ? KEY_LISTS(WORDS("buffer", "offset", "bytes"))
-                           : KEY_LISTS(WORDS("image", "sampler", "mip", "buffer")));
+                           : KEY_LISTS(WORDS("image", "sampler", "mip", "layer", "buffer")));
+    const Json *mip = json_get(json, "mip");
+    bool each_mip = json_is(mip, JSON_STRING) && same_string(mip->text, "each");
     JobBound bound = {.span = json->span,
                       .resource = read_name(buffer ? buffer : image),
                       .offset = read_expr(reader, json_get(json, "offset"), FIXED),
                       .bytes = read_expr(reader, json_get(json, "bytes"), FIXED),
-                      .mip = read_expr(reader, json_get(json, "mip"), FIXED),
+                      .mip = each_mip ? NULL : read_expr(reader, mip, FIXED),
+                      .layer = read_expr(reader, json_get(json, "layer"), FIXED),
+                      .each_mip = each_mip,
                       .sampler = read_name(json_get(json, "sampler"))};
     if (buffer || image)
         bound.form = buffer ? BOUND_AS_BUFFER : BOUND_AS_IMAGE;

@@ -2,15 +2,16 @@
 #include "reader.h"
 
 const char *const resource_groups[] = {"buffers", "images", "samplers", NULL};
-const char *const expectation_keys[] = {"data", "file", "fill", "equals", "at",  "count",
-                                        "atol", "rtol", "ulp",  "bits",   "min", "max",
-                                        "rmse", "nmse", "psnr", "allow",  NULL};
+const char *const expectation_keys[] = {"data", "file",  "fill", "equals", "at",  "count", "atol",
+                                        "rtol", "ulp",   "bits", "min",    "max", "rmse",  "nmse",
+                                        "psnr", "allow", "mip",  "layer",  NULL};
 static const char *const slot_keys[] = {"binding", "set", NULL};
 static const char *const content_keys[] = {"uninitialized", "format", "axes", "output", "expect", NULL};
 static const char *const buffer_keys[] = {"count", "bytes", "shape", "type", NULL};
 static const char *const image_keys[] = {"size", "layers", "mips", "sampler", NULL};
-static const char *const sampler_keys[] = {"filter",       "mipmap",  "address", "border",
-                                           "unnormalized", "min_lod", "max_lod", NULL};
+static const char *const sampler_keys[] = {"filter",       "mipmap",     "address", "border",
+                                           "unnormalized", "min_lod",    "max_lod", "compare",
+                                           "reduction",    "anisotropy", NULL};
 
 static const Expr *read_key(Reader *reader, const Json *keys, const char *key) {
     return read_expr(reader, json_get(keys, key), FIXED);
@@ -32,6 +33,8 @@ const JobExpectation *read_expectation(Reader *reader, const Json *json) {
                          .equals = read_name(json_get(json, "equals")),
                          .at = note_expr(reader, expr_parse_path(reader->arena, json_get(json, "at")), FIXED),
                          .count = read_key(reader, json, "count"),
+                         .mip = read_key(reader, json, "mip"),
+                         .layer = read_key(reader, json, "layer"),
                          .atol = read_key(reader, json, "atol"),
                          .rtol = read_key(reader, json, "rtol"),
                          .ulp = read_key(reader, json, "ulp"),
@@ -103,6 +106,20 @@ static bool is_linear(const Json *filter) {
     return filter && json_choice(filter, WORDS("nearest", "linear"));
 }
 
+// A sampler may compare its texels with a reference or take the least or greatest, but not both.
+static void read_comparison(const Json *json, JobSampler *sampler) {
+    const Json *compare = json_get(json, "compare");
+    const Json *reduction = json_get(json, "reduction");
+    check_at_most_one(json, WORDS("compare", "reduction"));
+    sampler->compares = compare != NULL;
+    if (compare)
+        sampler->compare =
+            (uint8_t)json_choice(compare, WORDS("never", "less", "equal", "less_or_equal", "greater",
+                                                "not_equal", "greater_or_equal", "always"));
+    if (reduction)
+        sampler->reduction = (uint8_t)(1 + json_choice(reduction, WORDS("min", "max")));
+}
+
 static void read_sampler(Reader *reader, const Json *json, JobResource *resource) {
     static const char *const modes[] = {"repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border",
                                         NULL};
@@ -113,7 +130,9 @@ static void read_sampler(Reader *reader, const Json *json, JobResource *resource
                             .linear_mipmap = is_linear(json_get(json, "mipmap")),
                             .unnormalized = json_bool(json_get(json, "unnormalized")),
                             .min_lod = read_key(reader, json, "min_lod"),
-                            .max_lod = read_key(reader, json, "max_lod")};
+                            .max_lod = read_key(reader, json, "max_lod"),
+                            .anisotropy = read_key(reader, json, "anisotropy")};
+    read_comparison(json, sampler);
     const Json *border = json_get(json, "border");
     if (json_is(border, JSON_ARRAY))
         sampler->border_channels = read_list(reader, border, FIXED);

@@ -4,14 +4,18 @@
 // Values of steps that do not vary are computed once, up to this much in all.
 #define KEPT_BYTES (256 * MIB)
 
-// A level that a shader may write stays zero, so that one which writes nothing does not pass.
-static void add_levels(const Resource *resource, uint8_t *bytes) {
+// The levels that a file does not give are filtered down. Of those, one that a shader may write stays zero,
+// so that a shader which writes nothing does not pass.
+static void add_levels(Arena *scratch, const Resource *resource, const Source *source, uint8_t *bytes) {
     const ImageLayout *image = &resource->image;
-    for (uint32_t level = 1; level < image->mips; level++)
+    uint32_t given = source->kind == SOURCE_TEXTURE ? MIN(source->texture.mips, image->mips) : 1;
+    for (uint32_t level = 1; level < given; level++)
+        source_store_level(scratch, source, &resource->layout, level, bytes + image->level_offsets[level]);
+    for (uint32_t level = given; level < image->mips; level++)
         mip_reduce(resource->format, resource->layout.type->element,
                    extent_of_level(image->extent, level - 1), bytes + image->level_offsets[level - 1],
                    bytes + image->level_offsets[level]);
-    for (uint32_t level = 1; level < image->mips; level++)
+    for (uint32_t level = given; level < image->mips; level++)
         if (resource->written_levels >> level & 1)
             memset(bytes + image->level_offsets[level], 0,
                    image->level_offsets[level + 1] - image->level_offsets[level]);
@@ -55,7 +59,7 @@ void resource_store(Arena *scratch, const Resource *resource, const Values *valu
     if (!values && resource->uninitialized)
         store_junk(bytes, resource_total_bytes(resource));
     else
-        add_levels(resource, bytes);
+        add_levels(scratch, resource, values ? &values->source : &resource->source, bytes);
 }
 
 static void keep_initial(Arena *arena, Arena *scratch, Resource *resource) {

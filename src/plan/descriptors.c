@@ -91,7 +91,7 @@ static void check_format(PendingStep *pending, const Choice *choice, const Bindi
     if (!format)
         refuse(entry->resource->span,
                "\"%s\" is bound as a texel buffer, so it needs a \"format\", such as \"r32f\"", entry->name);
-    if (declared && declared != format)
+    if (declared && declared != format_as_bound(format, binding->kind))
         refuse(choice->span, "\"%s\" has the format %s, but %s declares \"%s\" as %s", entry->name,
                format->name, pending->module->name, binding->label, declared->qualifier);
     if (texel_format_kind(format) != binding->texel_kind)
@@ -100,11 +100,12 @@ static void check_format(PendingStep *pending, const Choice *choice, const Bindi
                binding->texel_kind == 'f'
                    ? "floats"
                    : scalar_name(binding->texel_kind == 'i' ? SCALAR_I32 : SCALAR_U32));
-    check_format_use(pending->planner, choice->span, entry->resource, uses[binding->kind]);
+    Resource bound = {.layout.name = entry->name, .format = format_as_bound(format, binding->kind)};
+    check_format_use(pending->planner, choice->span, &bound, uses[binding->kind]);
     if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && binding->reads_without_format)
-        check_format_use(pending->planner, choice->span, entry->resource, USAGE_READ_WITHOUT_FORMAT);
+        check_format_use(pending->planner, choice->span, &bound, USAGE_READ_WITHOUT_FORMAT);
     if (binding->kind == DESCRIPTOR_STORAGE_IMAGE && binding->writes_without_format)
-        check_format_use(pending->planner, choice->span, entry->resource, USAGE_WRITE_WITHOUT_FORMAT);
+        check_format_use(pending->planner, choice->span, &bound, USAGE_WRITE_WITHOUT_FORMAT);
 }
 
 static void settle_buffer(PendingStep *pending, const Link *link, const Choice *choice,
@@ -131,7 +132,14 @@ static void check_sampling(PendingStep *pending, const Choice *choice, const Des
                            Sampler *sampler) {
     ImageShape shape = image->binding->shape;
     sampler->integer_border = texel_format_kind(image->resource->format) != 'f';
-    if (sampler->linear || sampler->linear_mipmap)
+    if (sampler->compares && !image->resource->format->is_depth)
+        refuse(choice->span,
+               "a sampler that compares takes a depth format, such as D32_SFLOAT, but \"%s\" is %s",
+               image->resource->layout.name, image->resource->format->name);
+    if (sampler->reduction && (sampler->linear || sampler->linear_mipmap))
+        check_format_use(pending->planner, choice->span, image->resource, USAGE_MINMAX);
+    // Vulkan filters the results of comparisons whatever the format offers.
+    if ((sampler->linear || sampler->linear_mipmap) && !sampler->compares)
         check_format_use(pending->planner, choice->span, image->resource, USAGE_LINEAR);
     if (sampler->unnormalized && (shape.arrayed || shape.dim > DIM_2D || image->mips > 1))
         refuse(choice->span,
@@ -145,14 +153,22 @@ static void settle_image(PendingStep *pending, const Link *link, const Choice *c
     const Binding *binding = link->primary;
     Entry *entry = choice->entry;
     uint32_t mips = entry->resource->image.mips;
+    uint64_t layers = entry->resource->image.extent.layers;
+    if (choice->bound->layer) {
+        descriptor->layers = (uint32_t)MIN(binding->shape.dim == DIM_CUBE ? 6U : 1U, layers);
+        descriptor->first_layer =
+            (uint32_t)detail(pending, choice, choice->bound->layer, 0, layers - descriptor->layers, 0);
+        layers = descriptor->layers;
+    }
     for (const Binding *alias = link->first; alias < link->first + link->count; alias++)
         if (alias->used) {
-            check_image_use(entry, alias, pending->module->name, choice->span);
+            check_image_use(entry, alias, layers, pending->module->name, choice->span);
             check_format(pending, choice, alias);
         }
     descriptor->bytes = entry->resource->layout.bytes;
-    descriptor->first_mip = (uint32_t)detail(pending, choice, choice->bound->mip, 0, mips - 1, 0);
-    descriptor->mips = binding->kind == DESCRIPTOR_STORAGE_IMAGE || choice->bound->mip ? 1 : mips;
+    descriptor->first_mip = (uint32_t)detail(pending, choice, choice->bound->mip, 0, mips - 1, choice->level);
+    descriptor->mips =
+        binding->kind == DESCRIPTOR_STORAGE_IMAGE || choice->bound->mip || choice->bound->each_mip ? 1 : mips;
     if (link->may_write)
         entry->resource->written_levels |= 1U << descriptor->first_mip;
     Name sampler = choice->bound->sampler;
@@ -176,9 +192,16 @@ static void check_instructions(const PendingStep *pending, const Sampling *sampl
                                const Descriptor *sampler) {
     const char *shader = pending->module->name;
     const char *label = sampler->binding->label;
-    if (sampling->how & SAMPLING_COMPARES)
+    if (sampler->sampler.compares && !(sampling->how & SAMPLING_COMPARES))
         refuse(pending->shader_span,
-               "%s uses \"%s\" as a shadow sampler, which needs a sampler that compares", shader, label);
+               "the sampler for \"%s\" compares, so %s must use it as a shadow sampler, such as a "
+               "sampler2DShadow",
+               label, shader);
+    if (!sampler->sampler.compares && (sampling->how & SAMPLING_COMPARES))
+        refuse(
+            pending->shader_span,
+            "%s uses \"%s\" as a shadow sampler, which needs a sampler that compares; give it a \"compare\"",
+            shader, label);
     if (sampler->sampler.unnormalized && (sampling->how & SAMPLING_NORMALIZED))
         refuse(pending->shader_span,
                "%s samples through \"%s\" with an offset, a projection or an implicit level, which an "

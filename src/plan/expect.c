@@ -10,8 +10,10 @@ typedef struct {
     Expectation *expectation;
     const JobExpectation *spec;
     const PendingStep *pending;
-    bool is_stretch; // the part is the rest of an array, and may be cut shorter
-    uint64_t count;  // by the key, or 0
+    bool is_stretch;       // the part is the rest of an array, and may be cut shorter
+    uint64_t count;        // by the key, or 0
+    const Resource *whole; // of which the expectation's resource may be a part
+    uint32_t level, layer;
 } Builder;
 
 static double amount(const Expr *expr, const Scope *scope) {
@@ -156,6 +158,40 @@ static void set_length(Builder *builder, uint64_t length, Span span) {
         layout->type = type_with_count(builder->planner->arena, layout->type, length);
 }
 
+// With no keys for a part, a file that can hold mip levels is compared with all of them.
+static void select_image_part(Builder *builder) {
+    const JobExpectation *spec = builder->spec;
+    Expectation *expectation = builder->expectation;
+    const Resource *image = builder->whole;
+    const Scope *scope = expectation->values.scope;
+    const Expr *key = spec->mip ? spec->mip : spec->layer;
+    if (key && !image->layout.is_image)
+        refuse(key->span, "\"%s\" is no image, so it has no \"%s\"", image->layout.name, key->key);
+    if (spec->mip)
+        builder->level = (uint32_t)expr_whole(spec->mip, "the mip level", 0, image->image.mips - 1, scope);
+    if (spec->layer)
+        builder->layer =
+            (uint32_t)expr_whole(spec->layer, "the layer", 0, image->image.extent.layers - 1, scope);
+    const FileFormat *format = expectation->golden.format;
+    if (key)
+        expectation->resource = image_part(builder->planner, image, builder->level, builder->layer);
+    else if (image->image.mips > 1 && format && format_holds_levels(format) && !spec->at && !spec->count)
+        expectation->resource = image_levels(builder->planner, image);
+    expectation->values.layout = expectation->resource->layout;
+}
+
+// A file, or another image, of the whole image's size gives the same part of itself. Any other is the part.
+static bool same_part(const Builder *builder, const Texture *other, uint32_t *level, uint32_t *layer) {
+    if (!builder->spec->mip && !builder->spec->layer)
+        return false;
+    Extent extent = builder->whole->image.extent;
+    bool has_level = other->extent.width == extent.width && other->extent.height == extent.height &&
+                     other->extent.depth == extent.depth && builder->level < other->mips;
+    *level = has_level ? builder->level : 0;
+    *layer = other->extent.layers == extent.layers ? builder->layer : ALL_LAYERS;
+    return (has_level && other->mips > 1) || (*layer != ALL_LAYERS && extent.layers > 1);
+}
+
 static void read_values(void *context) {
     Builder *builder = context;
     Planner *planner = builder->planner;
@@ -165,6 +201,13 @@ static void read_values(void *context) {
     Dependencies dependencies;
     values->source =
         open_source(planner, spec, values->scope, values->layout.name, FILE_GOLDEN, &dependencies);
+    uint32_t level = 0;
+    uint32_t layer = 0;
+    if (values->source.kind == SOURCE_TEXTURE &&
+        same_part(builder, &values->source.texture, &level, &layer)) {
+        values->source = source_part(planner->arena, &values->source, level, layer);
+        builder->expectation->partial = true;
+    }
     values->varies = depends_on_index(builder->pending, &dependencies);
     add_formula_inputs(planner, &values->source, &dependencies);
     // One value may stand for the list of one element.
@@ -196,8 +239,13 @@ static void settle_equals(Builder *builder, Name name) {
     Expectation *expectation = builder->expectation;
     const Layout *own = &expectation->resource->layout;
     expectation->equals = resource_named(builder->planner, name)->resource;
-    if (expectation->equals == expectation->resource)
+    if (expectation->equals == builder->whole)
         refuse(name.span, "\"%s\" always equals itself, so this compares nothing", own->name);
+    uint32_t level = 0;
+    uint32_t layer = 0;
+    if (expectation->equals->layout.is_image &&
+        same_part(builder, expectation->equals->layout.texture, &level, &layer))
+        expectation->equals = image_part(builder->planner, expectation->equals, level, layer);
     const Type *other = expectation->equals->layout.type;
     const Type *part = expectation->values.layout.type;
     if (other->scalars == own->type->scalars || other->scalars == part->scalars)
@@ -233,20 +281,39 @@ static void check_compares_something(const Builder *builder) {
     expectation_check_count(expectation, NULL);
 }
 
+// The axes are those of the whole resource, or of the whole mip level that is compared.
+static void name_axes(const Builder *builder, const Entry *entry) {
+    Expectation *expectation = builder->expectation;
+    Values *values = &expectation->values;
+    Entry named = *entry;
+    if (builder->level)
+        named.resource = image_part(builder->planner, entry->resource, builder->level, ALL_LAYERS);
+    uint64_t offset =
+        expectation->first - values->layout.first_element * type_element(values->layout.type)->scalars;
+    offset += builder->layer == ALL_LAYERS ? 0 : builder->layer * expectation->resource->layout.type->scalars;
+    values->scope = scope_with_axes(builder->planner, &named, &values->source, offset, values->scope);
+}
+
 Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectation *spec,
                               const PendingStep *pending) {
     Expectation *expectation = NEW(planner->arena, Expectation);
     const Scope *scope = pending ? pending->step->scope : &planner->plan->names;
-    Builder builder = {.planner = planner, .expectation = expectation, .spec = spec, .pending = pending};
+    Builder builder = {.planner = planner,
+                       .expectation = expectation,
+                       .spec = spec,
+                       .pending = pending,
+                       .whole = entry->resource,
+                       .layer = ALL_LAYERS};
     *expectation = (Expectation){.resource = entry->resource,
                                  .span = spec->span,
                                  .rule = rule_of(spec, scope),
                                  .values = {.layout = entry->resource->layout, .scope = scope}};
+    if (spec->source.file.template)
+        expectation->golden = path_location(planner->arena, spec->source.file, scope);
+    select_image_part(&builder);
     select_part(&builder);
     if (spec->count)
         set_length(&builder, builder.count, spec->count->span);
-    if (spec->source.file.template)
-        expectation->golden = path_location(planner->arena, spec->source.file, scope);
     Failure failure;
     if (spec->equals.text)
         settle_equals(&builder, spec->equals);
@@ -257,9 +324,7 @@ Expectation *plan_expectation(Planner *planner, Entry *entry, const JobExpectati
     expectation->has_values = expectation->golden.path || expectation->values.source.kind != SOURCE_ZERO;
     if (expectation->partial)
         expectation->values.layout.bytes = type_extent(expectation->values.layout.type);
-    const Layout *part = &expectation->values.layout;
-    uint64_t offset = expectation->first - part->first_element * type_element(part->type)->scalars;
-    expectation->values.scope = scope_with_axes(planner, entry, &expectation->values.source, offset, scope);
+    name_axes(&builder, entry);
     check_compares_something(&builder);
     entry->resource->expectation = entry->resource->expectation ? entry->resource->expectation : expectation;
     return expectation;

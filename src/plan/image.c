@@ -23,6 +23,10 @@ static Entry *image_relative(Entry *entry, bool must_be_bound) {
 
 static ImageShape shape_of(Entry *entry) {
     const Entry *bound = entry->uses.count ? entry : image_relative(entry, true);
+    const Source *source = &entry->resource->source;
+    const Texture *file = source->kind == SOURCE_TEXTURE ? &source->texture : NULL;
+    if (!bound && file)
+        return (ImageShape){file->is_cube ? DIM_CUBE : (Dimensionality)(file->axes - 1), file->is_array};
     if (!bound) {
         size_t axes = entry->spec->size.count;
         return (ImageShape){axes >= 1 && axes <= 3 ? (Dimensionality)(axes - 1) : DIM_2D,
@@ -30,7 +34,8 @@ static ImageShape shape_of(Entry *entry) {
     }
     ImageShape shape = bound->uses.items->binding->shape;
     EACH (use, bound->uses)
-        shape.arrayed |= use->binding->shape.arrayed;
+        shape.arrayed |= use->binding->shape.arrayed || (use->takes_layer && shape.dim != DIM_3D);
+    shape.arrayed |= file && file->extent.layers > (shape.dim == DIM_CUBE ? CUBE_FACES : 1);
     return shape;
 }
 
@@ -53,6 +58,10 @@ const TexelFormat *entry_format(Planner *planner, Entry *entry) {
     EACH (relative, entry->relatives)
         format = format || !(*relative)->resource->layout.is_image ? format : declared_format(*relative);
     const Source *source = entry_source(planner, entry);
+    // A storage image's qualifier cannot say sRGB.
+    if (source->kind == SOURCE_TEXTURE && !entry->spec->format &&
+        (!format || format == texel_format_without_srgb(source->texture.format)))
+        format = source->texture.format;
     if (!format && (source->kind == SOURCE_PICTURE || source->kind == SOURCE_TENSOR))
         format = format_of_file(entry, source);
     Entry *relative = format ? NULL : image_relative(entry, false);
@@ -94,7 +103,19 @@ static size_t axes_of(ImageLayout *image, uint64_t *axes[3]) {
     return rank;
 }
 
+static bool size_from_texture(const Source *source, ImageLayout *image) {
+    Extent extent = source->texture.extent;
+    size_t axes = spatial_axes(image->shape);
+    if (axes == 3 ? extent.layers > 1 : extent.depth > 1 || (axes == 1 && extent.height > 1))
+        refuse(source->span, "%s holds a %dD image%s, but the shader declares a %s one", source->label,
+               source->texture.axes, extent.layers > 1 ? " with layers" : "", image_shape_name(image->shape));
+    image->extent = extent;
+    return true;
+}
+
 static bool size_from_source(const Source *source, const Type *texel, uint64_t count, ImageLayout *image) {
+    if (source->kind == SOURCE_TEXTURE)
+        return size_from_texture(source, image);
     uint64_t *axes[3];
     size_t rank = axes_of(image, axes);
     Shape told = source_element_shape(source, texel);
@@ -109,25 +130,38 @@ static bool size_from_source(const Source *source, const Type *texel, uint64_t c
     return told.rank == rank;
 }
 
-static void settle_levels(Planner *planner, Entry *entry) {
+// Whether the image is saved as a cube, though a shader may see its faces as layers.
+static bool is_cube(const Entry *entry) {
+    const Resource *resource = entry->resource;
+    Extent extent = resource->image.extent;
+    bool is_meant = resource->image.shape.dim == DIM_CUBE ||
+                    (resource->source.kind == SOURCE_TEXTURE && resource->source.texture.is_cube);
+    EACH (use, entry->uses)
+        is_meant |= use->binding->shape.dim == DIM_CUBE;
+    return is_meant && extent.layers % CUBE_FACES == 0 && extent.width == extent.height;
+}
+
+static void settle_levels(Planner *planner, Entry *entry, Texture *texture) {
     ImageLayout *image = &entry->resource->image;
-    Extent extent = image->extent;
+    const Source *source = &entry->resource->source;
     const Expr *mips = entry->spec->mips;
-    uint64_t most = 64 - (uint64_t)__builtin_clzll(MAX(MAX(extent.width, extent.height), extent.depth));
-    image->mips = mips ? (uint32_t)expr_whole(mips, "the number of mip levels at this size", 1,
-                                              MIN(most, MAX_MIP_LEVELS), &planner->scope)
-                       : 1;
-    uint64_t texel = entry->resource->format->size;
-    for (uint32_t level = 0; level < image->mips; level++) {
-        uint64_t bytes = saturating_mul(extent_texels(extent_of_level(extent, level)), texel);
-        if (bytes > MAX_BYTES)
-            fail(STATUS_DEVICE, entry->resource->span,
-                 "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name,
-                 MAX_BYTES);
-        // Vulkan copies from offsets that are multiples of both 4 and the texel's size.
-        image->level_offsets[level + 1] =
-            image->level_offsets[level] + (level + 1 < image->mips ? round_up(bytes, 4 * texel) : bytes);
-    }
+    image->mips = source->kind == SOURCE_TEXTURE ? source->texture.mips : 1;
+    if (mips)
+        image->mips = (uint32_t)expr_whole(mips, "the number of mip levels at this size", 1,
+                                           MIN(extent_most_levels(image->extent), (uint32_t)MAX_MIP_LEVELS),
+                                           &planner->scope);
+    *texture = (Texture){texture->format,
+                         image->extent,
+                         image->mips,
+                         (uint8_t)spatial_axes(image->shape),
+                         has_layer_axis(image->shape),
+                         is_cube(entry)};
+    texture->is_array &= !texture->is_cube || image->extent.layers > CUBE_FACES;
+    if (texture_level_bytes(texture, 0) > MAX_BYTES)
+        fail(STATUS_DEVICE, entry->resource->span,
+             "\"%s\" would take more than %" PRIu64 " bytes, which no device has", entry->name, MAX_BYTES);
+    for (uint32_t level = 1; level <= image->mips; level++)
+        image->level_offsets[level] = texture_level_offset(texture, level);
 }
 
 static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t count) {
@@ -139,6 +173,14 @@ static void settle_extent(Planner *planner, Entry *entry, bool told, uint64_t co
     if (layers)
         image->extent.layers = expr_whole(layers, "the number of layers", 1,
                                           has_layer_axis(image->shape) ? UINT32_MAX : 1, &planner->scope);
+    const Source *source = &resource->source;
+    if (source->kind == SOURCE_TEXTURE && layers && !entry->input &&
+        image->extent.layers != source->texture.extent.layers)
+        refuse(layers->span, "%s has %" PRIu64 " layers", source->label, source->texture.extent.layers);
+    image->extent.layers =
+        source->kind == SOURCE_TEXTURE ? source->texture.extent.layers : image->extent.layers;
+    // Blocks do not tell how many texels of the last ones count.
+    told &= source->kind == SOURCE_TEXTURE || !texel_format_is_compressed(resource->format);
     bool source_first = !size || input_tells_size(planner, entry);
     if (told && source_first &&
         size_from_source(&resource->source, resource->layout.type->element, count, image))
@@ -160,17 +202,17 @@ void size_image(Planner *planner, Entry *entry) {
     resource->image.shape = shape_of(entry);
     resource->format = entry_format(planner, entry);
     layout->type = type_runtime_array(arena, texel_type(arena, resource->format), resource->format->size);
+    Texture *texture = NEW(arena, Texture);
+    texture->format = resource->format;
+    layout->texture = texture;
     uint64_t count = 0;
     bool told = source_measure(arena, source, layout, true, &count);
     if (told && count == 0)
         refuse(source->span, "\"%s\" would be empty, and an image cannot be", entry->name);
     settle_extent(planner, entry, told, count);
-    settle_levels(planner, entry);
-    uint64_t *axes[3];
-    layout->shape.rank = axes_of(&resource->image, axes);
-    for (size_t axis = 0; axis < layout->shape.rank; axis++)
-        layout->shape.dims[axis] = *axes[axis];
-    layout->type = type_with_count(arena, layout->type, extent_texels(resource->image.extent));
+    settle_levels(planner, entry, texture);
+    layout->shape = texture_shape(texture);
+    layout->type = type_with_count(arena, layout->type, shape_product(&layout->shape));
     layout->bytes = layout->type->size;
     if (told && count != layout->type->count)
         refuse(source->span,
@@ -178,6 +220,16 @@ void size_image(Planner *planner, Entry *entry) {
                source->label ? source->label : "this data", count, entry->name, layout->type->count,
                shape_text(arena, &layout->shape));
     source_check_shape(arena, source, layout);
+    check_levels_given(resource, source);
+}
+
+void check_levels_given(const Resource *image, const Source *source) {
+    uint32_t given = source->kind == SOURCE_TEXTURE ? source->texture.mips : 1;
+    if (source->kind != SOURCE_ZERO && image->image.mips > given && texel_format_is_compressed(image->format))
+        refuse(source->span,
+               "\"%s\" has %" PRIu32 " mip levels and gets %" PRIu32
+               ", and vkrun cannot make compressed ones",
+               image->layout.name, image->image.mips, given);
 }
 
 uint64_t resource_total_bytes(const Resource *resource) {
@@ -185,10 +237,11 @@ uint64_t resource_total_bytes(const Resource *resource) {
                                      : resource->layout.bytes;
 }
 
-void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span) {
+void check_image_use(Entry *entry, const Binding *binding, uint64_t layers, const char *shader, Span span) {
     ImageLayout *image = &entry->resource->image;
     ImageShape wanted = binding->shape;
     Extent extent = image->extent;
+    extent.layers = layers;
     uint64_t unit = wanted.dim == DIM_CUBE ? CUBE_FACES : 1;
     if (spatial_axes(wanted) != spatial_axes(image->shape))
         refuse(span, "\"%s\" is a %s image, but \"%s\" in %s is %s", entry->name,
@@ -223,6 +276,25 @@ static float level_of(Planner *planner, const Expr *level, float otherwise) {
     return level ? (float)expr_real(level, &planner->scope) : otherwise;
 }
 
+static void check_sampler_features(Planner *planner, const JobSampler *spec, const Sampler *sampler) {
+    if (spec->anisotropy && !(sampler->anisotropy >= 1))
+        refuse(spec->anisotropy->span, "\"anisotropy\" must be at least 1");
+    if (sampler->unnormalized && (spec->anisotropy || sampler->compares))
+        refuse(spec->span, "an unnormalized sampler cannot compare, nor be anisotropic");
+    const DeviceInfo *device = planner_device(planner);
+    const Property *most = device_property(device, "maxSamplerAnisotropy");
+    if (spec->anisotropy && !device_has(device, "samplerAnisotropy"))
+        add_shortfall(&planner->shortfalls, spec->anisotropy->span,
+                      "this needs samplerAnisotropy, which %s does not have", device->name);
+    else if (spec->anisotropy && most && sampler->anisotropy > real_of(most->values[0]))
+        add_shortfall(&planner->shortfalls, spec->anisotropy->span, "maxSamplerAnisotropy is %g on %s",
+                      real_of(most->values[0]), device->name);
+    if (sampler->reduction && !device_has(device, "samplerFilterMinmax") &&
+        !device_has_extension(device, "VK_EXT_sampler_filter_minmax"))
+        add_shortfall(&planner->shortfalls, spec->span,
+                      "a reduction needs samplerFilterMinmax, which %s does not have", device->name);
+}
+
 Sampler sampler_of(Planner *planner, const Entry *entry) {
     static const JobSampler plain = {
         .address = {ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_EDGE, ADDRESS_CLAMP_TO_EDGE}};
@@ -233,7 +305,12 @@ Sampler sampler_of(Planner *planner, const Entry *entry) {
                        .border = (uint8_t)border_of(planner, spec),
                        .linear = spec->linear,
                        .linear_mipmap = spec->linear_mipmap,
-                       .unnormalized = spec->unnormalized};
+                       .unnormalized = spec->unnormalized,
+                       .anisotropy = level_of(planner, spec->anisotropy, 0),
+                       .compares = spec->compares,
+                       .compare = spec->compare,
+                       .reduction = spec->reduction};
+    check_sampler_features(planner, spec, &sampler);
     if (!(sampler.min_lod <= sampler.max_lod))
         refuse(spec->span, "\"min_lod\" must not be above \"max_lod\"");
     bool is_clamped = MIN(sampler.address[0], sampler.address[1]) >= ADDRESS_CLAMP_TO_EDGE;

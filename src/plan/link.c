@@ -87,11 +87,11 @@ static void choose(PendingStep *pending, Link *link) {
     Entry *entry = binding ? NULL : map_get(&planner->by_slot, slot, sizeof slot);
     entry = binding || entry ? entry : entry_by_name(pending, link);
     if (entry)
-        *APPEND(planner->arena, link->choices) = (Choice){entry, &whole, entry->resource->span};
+        *APPEND(planner->arena, link->choices) = (Choice){entry, &whole, entry->resource->span, 0};
     if (binding)
         EACH (bound, binding->elements)
             *APPEND(planner->arena, link->choices) = (Choice){
-                bound->resource.text ? entry_named(planner, bound->resource) : NULL, bound, bound->span};
+                bound->resource.text ? entry_named(planner, bound->resource) : NULL, bound, bound->span, 0};
     link->span = binding ? binding->span : pending->shader_span;
     link->linked = entry || binding;
     link->named = binding ? declaration_named(link, binding->key.text) : NULL;
@@ -126,7 +126,7 @@ static Use use_of(PendingStep *pending, const Link *link) {
     for (const Binding *other = link->first; !link->named && other < link->first + link->count; other++)
         if (other->used && other->block && use.binding->block &&
             !type_same_layout(other->block, use.binding->block))
-            use = (Use){pending, use.binding, link->used, link->first, link->count};
+            use = (Use){pending, use.binding, link->used, link->first, link->count, false};
     return use;
 }
 
@@ -140,7 +140,9 @@ static void note_uses(PendingStep *pending, Link *link) {
         check_kind(pending, link->primary, choice);
         entry->referred = true;
         entry->resource->written |= link->may_write && !entry->resource->is_placeholder;
-        *APPEND(planner->arena, entry->uses) = use_of(pending, link);
+        Use use = use_of(pending, link);
+        use.takes_layer = choice->bound->layer != NULL;
+        *APPEND(planner->arena, entry->uses) = use;
         note_sampler(planner, choice->bound->sampler);
         note_sampler(planner, entry->spec->sampler);
     }

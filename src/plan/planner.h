@@ -18,6 +18,7 @@ typedef struct {
     bool is_used;          // the shader does more than declare it
     const Binding *rivals; // if blocks of different types share the binding and none was named: the first
     size_t rival_count;
+    bool takes_layer; // of an image with several
 } Use;
 
 // A name that the job declares, while it is being planned.
@@ -55,6 +56,7 @@ typedef struct {
     Entry *entry;          // null for a placeholder
     const JobBound *bound; // its range, level or sampler
     Span span;
+    uint32_t level; // where the bound is for each mip level
 } Choice;
 
 // The declarations that share one set and binding, and what is bound there.
@@ -130,6 +132,14 @@ Entry *new_placeholder(Planner *planner, const Binding *binding, Span span);
 void note_mentions(Planner *planner, const Dependencies *dependencies);
 void check_all_referred(Planner *planner);
 
+// parts.c
+// One mip level of an image, or one layer of that; `layer` may be ALL_LAYERS.
+Resource *image_part(Planner *planner, const Resource *image, uint32_t level, uint32_t layer);
+// All mip levels of an image as one resource, with a member for each.
+Resource *image_levels(Planner *planner, const Resource *image);
+// Turns each binding with "mip": "each" into one for each level.
+void spread_mip_levels(PendingStep *pending);
+
 // sources.c
 // `dependencies` become those of the values, also where they come from a file.
 Source open_source(Planner *planner, const JobSource *spec, const Scope *scope, const char *resource,
@@ -195,7 +205,10 @@ bool input_tells_size(Planner *planner, Entry *entry);
 bool stated_count(Planner *planner, Entry *entry, uint64_t *count);
 const TexelFormat *entry_format(Planner *planner, Entry *entry);
 void size_image(Planner *planner, Entry *entry);
-void check_image_use(Entry *entry, const Binding *binding, const char *shader, Span span);
+// Refuses a source that cannot give each mip level of an image.
+void check_levels_given(const Resource *image, const Source *source);
+// `layers` are those that are bound.
+void check_image_use(Entry *entry, const Binding *binding, uint64_t layers, const char *shader, Span span);
 // Null gives the default.
 Sampler sampler_of(Planner *planner, const Entry *entry);
 

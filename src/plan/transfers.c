@@ -62,6 +62,7 @@ static void settle_write(PendingStep *pending) {
         refuse(values->source.span, "this gives %" PRIu64 " elements, but \"%s\" has %" PRIu64, count,
                values->layout.name, type_count(values->layout.type));
     source_check_shape(planner->arena, &values->source, &values->layout);
+    check_levels_given(pending->second->resource, &values->source);
 }
 
 static void settle_loop(PendingStep *pending) {
@@ -79,6 +80,7 @@ static void settle_step(PendingStep *pending) {
     step->target = pending->second ? pending->second->resource : NULL;
     switch (step->kind) {
     case STEP_DISPATCH:
+        spread_mip_levels(pending);
         step->dispatch.kernel = settle_kernel(pending);
         settle_descriptors(pending);
         settle_launch(pending);

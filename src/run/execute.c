@@ -134,7 +134,7 @@ static void run_to_print(Execution *execution, const PlanRequest *wanted) {
 }
 
 static void check_printable(const Execution *execution) {
-    EACH (resource, execution->plan->resources)
+    EACH (resource, execution->plan->outputs)
         if (execution->request->printed && is_printed(*resource) &&
             (*resource)->output.format != &format_json)
             refuse((*resource)->output.span, "an answer holds only JSON, so \"%s\" as %s must go to a file",

@@ -5,8 +5,20 @@ static void pass_on(void *sink, const uint8_t *bytes, size_t size) {
     sink_write(sink, bytes, size);
 }
 
+static void write_tensors(Execution *execution, Arena *scratch, Sink *sink, const Resource *first) {
+    LIST(Tensor) tensors = {0};
+    for (const Resource *resource = first; resource; resource = resource->next_in_file)
+        *APPEND(scratch, tensors) =
+            (Tensor){resource->output, &resource->layout, work_read(execution->work, scratch, resource)};
+    output_tensors(scratch, sink, tensors.items, tensors.count);
+}
+
 static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, const Resource *resource) {
     const FileFormat *format = resource->output.format;
+    if (format_holds_several(format)) {
+        write_tensors(execution, scratch, sink, resource);
+        return;
+    }
     uint64_t unchanged = output_begin_bytes(scratch, sink, format, &resource->layout);
     if (unchanged)
         work_read_pieces(execution->work, resource, unchanged, pass_on, sink);
@@ -16,9 +28,9 @@ static void write_from_device(Execution *execution, Arena *scratch, Sink *sink, 
 }
 
 void write_files(Execution *execution) {
-    EACH (item, execution->plan->resources) {
+    EACH (item, execution->plan->outputs) {
         const Resource *resource = *item;
-        if (!resource->output.path || is_printed(resource) || has_file_for_records(resource))
+        if (resource->follows_in_file || is_printed(resource) || has_file_for_records(resource))
             continue;
         // Opening a FIFO waits for its reader, and no file should be begun for a run that then fails.
         work_finish(execution->work);
@@ -34,9 +46,9 @@ void print_results(Execution *execution, Arena *scratch, const Plan *plan, uint8
     Text *printed = execution->request->printed;
     Sink *sink = NULL;
     bool is_object = false;
-    EACH (item, plan->resources) {
+    EACH (item, plan->outputs) {
         const Resource *resource = *item;
-        if (!is_printed(resource))
+        if (!is_printed(resource) || resource->follows_in_file)
             continue;
         if (!sink)
             sink = printed ? sink_into_text(scratch, printed) : sink_open(scratch, "-");

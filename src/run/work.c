@@ -75,8 +75,23 @@ void work_dispatch(Work *work, const Step *step, const Launch *launch) {
     work->backend->dispatch(work->handle, (uint32_t)step->index, launch);
 }
 
+typedef struct {
+    uint64_t skipped; // still to be passed over
+    TakeBytes *take;
+    void *context;
+} PartReader;
+
+static void take_part(void *context, const uint8_t *bytes, size_t size) {
+    PartReader *reader = context;
+    size_t skipped = MIN(reader->skipped, size);
+    reader->skipped -= skipped;
+    if (skipped < size)
+        reader->take(reader->context, bytes + skipped, size - skipped);
+}
+
 void work_read_pieces(Work *work, const Resource *resource, uint64_t size, TakeBytes *take, void *context) {
-    work->backend->read(work->handle, index_of(resource), size, take, context);
+    work->backend->read(work->handle, index_of(resource), resource->part_offset + size, take_part,
+                        &(PartReader){resource->part_offset, take, context});
 }
 
 static void copy_onward(void *cursor, const uint8_t *bytes, size_t size) {
@@ -90,7 +105,8 @@ void work_read_into(Work *work, const Resource *resource, uint8_t *bytes) {
 }
 
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource) {
-    const uint8_t *in_place = work->backend->view(work->handle, index_of(resource));
+    const uint8_t *in_place =
+        resource->is_part ? NULL : work->backend->view(work->handle, index_of(resource));
     if (in_place)
         return in_place;
     uint8_t *bytes = arena_alloc(scratch, resource->layout.bytes);

@@ -46,6 +46,8 @@ static DeviceDescriptor descriptor_of(const Descriptor *descriptor) {
                               .bytes = descriptor->bytes,
                               .first_mip = descriptor->first_mip,
                               .mips = descriptor->mips,
+                              .first_layer = descriptor->first_layer,
+                              .layers = descriptor->layers,
                               .sampler = descriptor->sampler,
                               .may_write = descriptor->may_write};
 }

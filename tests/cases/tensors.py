@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 from files import DTYPES, PARTICLE, PARTICLES, viewed
-from lab import equal, holding, release_only
+from lab import block, equal, holding, release_only, shader
 
 SAFETENSORS_NAMES = {code: f"{code[0].upper()}{8 * int(code[1])}" for code in DTYPES.values()}
 GGML_TYPES = {"f4": 0, "f2": 1, "i1": 24, "i2": 25, "i4": 26, "i8": 27, "f8": 28}
@@ -152,3 +152,43 @@ def test_a_tensor_beyond_all_memory_costs_nothing(lab):
             file.write(header), file.seek(size, 1), file.write(wanted.tobytes())
         lab.save("job.json", holding(file=f"{name}#w", expect=wanted.tolist()))
         assert lab.peak_mib("vkrun job.json") < 400
+
+
+def three_buffers(**keys):
+    source = shader(block("a", 0, "uint") + block("b", 1) + block("c", 2, "uint"), "b[0] += a[0] * 0 + c[0] * 0 + 1;")
+    buffers = {
+        "a": {"type": "int16", "data": [-1, 2, 3]},
+        "b": {"shape": [2, 1], "data": [4, 5]},
+        "c": {"type": "float64", "data": [0.1]},
+    }
+    return {"source": source, "buffers": {name: buffers[name] | keys.get(name, {}) for name in buffers}, "dispatch": 1}
+
+
+def listed(lab, name):
+    return {key: (array.dtype.str[1:], array.tolist()) for key, array in loaded(lab, name).items()}
+
+
+def test_several_resources_share_a_file(lab):
+    expected = {"a": ("i2", [-1, 2, 3]), "b": ("f4", [[5], [5]]), "layer.0/c": ("f8", [0.1])}
+    for kind in ("npz", "safetensors"):
+        name = f"out.{kind}"
+        for env in ({}, lab.setup.staging):
+            lab.run(three_buffers(), "-o", f"a={name}", "-o", f"b=./{name}", "-o", f"c={name}#layer.0/c", env=env)
+            equal(listed(lab, name), expected)
+        piped = lab.run(three_buffers(), "-o", f"a={kind}:-", "-o", f"b={kind}:-", "-o", f"c={kind}:-#layer.0/c")
+        equal(listed(lab, lab.save(f"piped.{kind}", piped.stdout)), expected)
+        # With a name, the other tensors stay, also in the file that the input came from.
+        lab.run(three_buffers(), "-i", f"b={name}", "-o", f"b={name}#b")
+        equal(listed(lab, name), expected | {"b": ("f4", [[6], [5]])})
+        lab.run(three_buffers(), "-o", f"a={name}")
+        equal(list(listed(lab, name)), ["a"])
+        lab.refuses(three_buffers(), "under one name", "-o", f"a={name}#b", "-o", f"b={name}")
+        lab.refuses(three_buffers(), "both be written", "-o", f"a={name}", "-o", f"b=raw:{name}")
+        lab.refuses(three_buffers(), "standard output", "-o", f"a={kind}:-", "-o", "b=-")
+    lab.refuses(three_buffers(), "in two formats", "-o", "a=out.npz", "-o", "b=safetensors:out.npz")
+
+
+def test_a_file_that_cannot_be_added_to_is_left_alone(lab):
+    for name in ("out.npz", "out.safetensors"):
+        lab.refuses(three_buffers(), name, "-o", f"a={lab.save(name, 'not tensors')}#a")
+        equal(lab.path(name).read_text(), "not tensors")
