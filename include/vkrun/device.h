@@ -1,4 +1,5 @@
 // What a device can do, as plain data: from a driver, or from a profile of a device that is elsewhere.
+// Threads may share a DeviceInfo once it is described, with its formats if any of them asks about those.
 #pragma once
 
 #include "vkrun/expr.h"

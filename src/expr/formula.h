@@ -1,4 +1,5 @@
 // A tree whose names are resolved and whose constants are folded, and the lanes that it is evaluated over.
+// Threads may share terms and their caches; a binder, lanes and blocks belong to one.
 #pragma once
 
 #include "tree.h"

@@ -1,4 +1,5 @@
-// The tree that the parser builds, and the operations in it.
+// The tree that the parser builds, and the operations in it. Nothing changes either, so threads may share
+// them.
 #pragma once
 
 #include "vkrun/expr.h"

@@ -203,6 +203,8 @@ static void link_each(PendingStep *pending) {
     JobDispatch dispatch = compile_each(pending, &pushed);
     uint64_t count = common_count(pending);
     uint64_t length = part_length(pending);
+    // The operations that the job counts are those of the whole, which no one part does.
+    dispatch.flops = length < count ? NULL : dispatch.flops;
     for (uint64_t first = 0; first < count; first += MIN(length, count)) {
         const JobStep *spec = part_of(pending, dispatch, &pushed, first, MIN(length, count - first));
         PendingStep *part = length < count ? add_part(pending, spec) : pending;

@@ -190,7 +190,8 @@ static void add_declarations(Generator *generator) {
                      variable->qualifier, access, variable->stored, binding);
         else
             add_line(generator, "layout(binding = %td, %s) %sbuffer vkrun_Block%td { %s %s[]; } vkrun_%td;",
-                     binding, variable->qualifier, access, binding, variable->stored, variable->name, binding);
+                     binding, variable->qualifier, access, binding, variable->stored, variable->name,
+                     binding);
         add_line(generator, "%s %s;", declare(generator, variable->type, variable->entry->name),
                  variable->name);
     }
@@ -296,7 +297,8 @@ JobDispatch compile_each(PendingStep *pending, Strings *pushed) {
             *APPEND(arena, *pushed) = turn->index;
     JobStep *spec = arena_copy(arena, pending->spec, sizeof *spec);
     JobDispatch *dispatch = arena_copy(arena, spec->dispatch, sizeof *dispatch);
-    dispatch->entry = NULL;
+    dispatch->entry = dispatch->language = NULL;
+    dispatch->compiler = (Paths){0};
     dispatch->local_size = (JobLocalSize){.is_inherited = true};
     spec->dispatch = dispatch;
     pending->spec = spec;

@@ -5,7 +5,7 @@ enum { INDICES = FORMULA_LANES + 3, MOST_WORK = 10000 };
 // Every name but those from z on has a value: r and c are axes, and x[k] or x[r, c] reads a few floats.
 static bool look_up(const void *layout, const Query *query, Answer *answer) {
     static const float x[] = {1, -2.5F, 0, 3e38F};
-    static const NamedAxis axes[] = {{"r", 33, 4}, {"c", 1, 33}};
+    static const NamedAxis axes[] = {{"r", 33, 4, 0}, {"c", 1, 33, 0}};
     *answer = (Answer){
         .value = number_integer((Integer)strlen(query->name)), .layout = layout, .bytes = (const uint8_t *)x};
     for (size_t index = 0; layout && index < COUNT_OF(axes); index++)
