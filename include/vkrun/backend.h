@@ -226,6 +226,9 @@ struct Backend {
     void (*undo_swaps)(void *work);
     // Hands over the first `size` bytes, in one piece or several. Of an image they may reach into any level.
     void (*read)(void *work, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
+    // Asks for `size` bytes, of level 0 at most, to be in `into` after the next `finish`, so that many reads
+    // share one wait. False if they must be `read` now. The function may be null.
+    bool (*read_later)(void *work, uint32_t resource, uint64_t size, uint8_t *into);
     // Its bytes, or an image's level 0, in place, until the next call that changes the resource; null if they
     // must be `read`.
     const uint8_t *(*view)(void *work, uint32_t resource);

@@ -198,6 +198,7 @@ const Backend resident_backend = {.list = list,
                                   .swap = remote_swap,
                                   .undo_swaps = remote_undo_swaps,
                                   .read = remote_read,
+                                  .read_later = remote_read_later,
                                   .view = remote_view,
                                   .finish = remote_finish,
                                   .time_commands = remote_time_commands};

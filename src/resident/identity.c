@@ -121,8 +121,8 @@ static bool add_confinement(Text *facts) {
 // False under a limit on processor time, which a resident would use up over many jobs, or on the size of
 // files, which counts shared memory.
 static bool add_allowances(Text *facts) {
-    static const int kinds[] = {RLIMIT_CPU,   RLIMIT_FSIZE,  RLIMIT_AS,     RLIMIT_DATA,
-                                RLIMIT_STACK, RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+    static const unsigned kinds[] = {RLIMIT_CPU,   RLIMIT_FSIZE,  RLIMIT_AS,     RLIMIT_DATA,
+                                     RLIMIT_STACK, RLIMIT_NOFILE, RLIMIT_MEMLOCK};
     struct rlimit limits[COUNT_OF(kinds)] = {0};
     for (size_t index = 0; index < COUNT_OF(kinds); index++)
         getrlimit(kinds[index], &limits[index]);

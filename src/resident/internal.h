@@ -102,6 +102,7 @@ void remote_copy(void *handle, uint32_t command);
 void remote_swap(void *handle, uint32_t a, uint32_t b);
 void remote_undo_swaps(void *handle);
 void remote_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
+bool remote_read_later(void *handle, uint32_t resource, uint64_t size, uint8_t *into);
 const uint8_t *remote_view(void *handle, uint32_t resource);
 void remote_finish(void *handle);
 void remote_time_commands(void *handle, ReportTime *report, void *context);

@@ -456,6 +456,11 @@ void remote_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take
     vulkan_backend.read(remote->own, resource, size, pass_on, &reading);
 }
 
+bool remote_read_later(void *handle, uint32_t resource, uint64_t size, uint8_t *into) {
+    const Remote *remote = handle;
+    return remote->own && vulkan_backend.read_later(remote->own, resource, size, into);
+}
+
 const uint8_t *remote_view(void *handle, uint32_t resource) {
     const Remote *remote = handle;
     return remote->own ? vulkan_backend.view(remote->own, resource) : NULL;

@@ -63,9 +63,14 @@ typedef struct {
 } Buffer;
 
 // The alignment is the most that Vulkan asks of a descriptor's offset.
-enum { SUBMISSION_MAX_COMMANDS = 4096, STAGING_ALIGNMENT = 256 };
+enum { SUBMISSION_MAX_COMMANDS = 4096, STAGING_ALIGNMENT = 256, MOST_LATER_READS = 256 };
 #define SUBMISSION_TARGET_NS 50e6
 #define STAGING_SIZE (16 * MIB)
+
+typedef struct {
+    uint8_t *into;
+    uint64_t staged, size;
+} LaterRead;
 
 // Commands that are submitted together. While one submission runs, the other is recorded.
 typedef struct {
@@ -83,6 +88,8 @@ typedef struct {
     size_t command_count, step_count;
     const DeviceCommand *steps[SUBMISSION_MAX_COMMANDS]; // its dispatches and copies
     double sizes[SUBMISSION_MAX_COMMANDS];               // of each, as step_estimate takes it
+    LaterRead reads[MOST_LATER_READS];
+    size_t read_count;
     bool timed;
     const char *compiles; // the kernel that it only makes the driver compile, or null
 } Submission;
@@ -235,7 +242,8 @@ struct GpuWork {
     Buffer indirect_counts;
 
     Submission *current;
-    uint64_t last_serial, finished_serial, steps_done;
+    uint64_t last_serial, finished_serial, steps_done, reads_pending;
+    bool may_fail_late; // a submission that has finished may yet turn out to have failed
     VkPipeline bound;
 
     ReportTime *report_time;
@@ -324,6 +332,7 @@ void vulkan_write_with(void *handle, Arena *scratch, uint32_t resource, StoreByt
 void vulkan_dispatch(void *handle, uint32_t command, const Launch *launch);
 void vulkan_copy(void *handle, uint32_t command);
 void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take, void *context);
+bool vulkan_read_later(void *handle, uint32_t resource, uint64_t size, uint8_t *into);
 const uint8_t *vulkan_view(void *handle, uint32_t resource);
 Statistics vulkan_statistics(void *handle, Arena *arena, uint32_t kernel);
 void vulkan_finish(void *handle);

@@ -75,6 +75,9 @@ static void await_submission(GpuWork *work, Submission *submission) {
         check_guard(work, submission->steps[position]);
         check_indirect_counts(work, submission, position);
     }
+    for (const LaterRead *read = submission->reads; read < submission->reads + submission->read_count; read++)
+        memcpy(read->into, submission->staging.mapped + read->staged, read->size);
+    work->reads_pending -= submission->read_count;
     learn_pace(work, submission, now - submission->submitted_ns);
     if (submission->timed && submission->step_count)
         read_timestamps(work, submission, now);
@@ -155,7 +158,7 @@ static void begin_submission(GpuWork *work) {
     CHECK(gpu, vkBeginCommandBuffer, submission->commands, &info);
     submission->recording = true;
     submission->serial = ++work->last_serial;
-    submission->staged = submission->command_count = submission->step_count = 0;
+    submission->staged = submission->command_count = submission->step_count = submission->read_count = 0;
     submission->estimate_ns = 0;
     submission->compiles = NULL;
     submission->timed = work->report_time != NULL;
@@ -204,6 +207,8 @@ void vulkan_finish(void *handle) {
     GpuWork *work = handle;
     submit_current(work);
     await_submission(work, other_submission(work, work->current));
+    if (work->reads_pending)
+        fail(STATUS_RUN, NOWHERE, "results were lost with a submission that failed");
 }
 
 void abandon_submissions(void *argument) {

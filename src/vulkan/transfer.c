@@ -3,6 +3,8 @@
 
 // Up to this size, queueing a write behind running work beats waiting for that work.
 #define SMALL_WRITE (256 * KIB)
+// Up to this size, a further copy of a result costs less than a wait for it.
+#define SMALL_READ (32 * KIB)
 
 static Access buffer_access(GpuWork *work, Storage *storage, bool writes) {
     storage->last_submission = work->current->serial;
@@ -200,6 +202,25 @@ void vulkan_read(void *handle, uint32_t resource, uint64_t size, TakeBytes *take
         take(context, memory, size);
     else
         download(work, storage, size, take, context);
+}
+
+// Where a step can fail after the fact, results are not held back, or those before it would be lost with it.
+bool vulkan_read_later(void *handle, uint32_t resource, uint64_t size, uint8_t *into) {
+    GpuWork *work = handle;
+    Storage *storage = work->storage_of[resource];
+    if (size > SMALL_READ || work->may_fail_late)
+        return false;
+    if (work->current->read_count == MOST_LATER_READS)
+        submit_current(work);
+    uint64_t offset = reserve_staging(work, size);
+    Submission *submission = work->current;
+    move_texels(work, storage, 1, false);
+    order_buffer(work, storage, false);
+    vkCmdCopyBuffer(submission->commands, storage->buffer.handle, submission->staging.handle, 1,
+                    &(VkBufferCopy){0, offset, size});
+    submission->reads[submission->read_count++] = (LaterRead){into, offset, size};
+    work->reads_pending++;
+    return true;
 }
 
 const uint8_t *vulkan_view(void *handle, uint32_t resource) {

@@ -57,6 +57,7 @@ static void load_workload(GpuWork *work, const Workload *workload, uint64_t *add
     load_kernels(work, work->kernels, workload->kernels.count);
     create_guards(work);
     prepare_indirect(work);
+    work->may_fail_late = work->guards.mapped || work->count_check.kernel || work->gpu->options.checks;
 }
 
 static void undo_swaps(void *handle) {
@@ -137,6 +138,7 @@ const Backend vulkan_backend = {.list = vulkan_list,
                                 .swap = swap,
                                 .undo_swaps = undo_swaps,
                                 .read = vulkan_read,
+                                .read_later = vulkan_read_later,
                                 .view = vulkan_view,
                                 .finish = vulkan_finish,
                                 .time_commands = vulkan_time_commands,
