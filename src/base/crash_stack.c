@@ -52,7 +52,13 @@ static void *run_thread(void *argument) {
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *),
                    void *argument) {
-    __typeof__(pthread_create) *create = (__typeof__(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create");
+#ifdef VKRUN_SANITIZE
+    // The sanitiser has to learn of each thread, and may be linked into this program too.
+    void *next = dlsym(RTLD_DEFAULT, "__interceptor_pthread_create");
+#else
+    void *next = dlsym(RTLD_NEXT, "pthread_create");
+#endif
+    __typeof__(pthread_create) *create = (__typeof__(pthread_create) *)next;
     ThreadStart *start =
         mmap(NULL, sizeof *start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
