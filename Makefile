@@ -121,12 +121,12 @@ $(BUILD)/compile_commands.json: Makefile $(BUILD)/config.mk $(wildcard src/*/ te
 # ---- Installing
 
 ROOT = $(DESTDIR)$(PREFIX)
+PAGES := $(notdir $(wildcard man/*.[157]))
 COMPLETIONS := bash:bash-completion/completions/vkrun zsh:zsh/site-functions/_vkrun fish:fish/vendor_completions.d/vkrun.fish
 
 install: $(BUILD)/vkrun
 	$(call SAY,install,$(ROOT)/bin/vkrun) install -D -m 755 $(BUILD)/vkrun '$(ROOT)/bin/vkrun'
-	$(call SAY,install,the manual) install -D -m 644 man/vkrun.1 '$(ROOT)/share/man/man1/vkrun.1'
-	$(QUIET)install -D -m 644 man/vkrun-job.5 '$(ROOT)/share/man/man5/vkrun-job.5'
+	$(call SAY,install,the manual) for page in $(PAGES); do install -D -m 644 man/$$page '$(ROOT)/share/man/man'$${page##*.}/$$page || exit; done
 	$(QUIET)install -D -m 644 man/changelog.md '$(ROOT)/share/doc/vkrun/changelog.md'
 	$(call SAY,install,the examples) for file in $$(find jobs shaders -type f); do \
 		install -D -m 644 $$file '$(ROOT)/share/vkrun/'$$file || exit; done
@@ -134,7 +134,8 @@ install: $(BUILD)/vkrun
 		printf '%s\n' "$$script" | install -D -m 644 /dev/stdin '$(ROOT)/share/'$${entry#*:} || exit; done
 
 uninstall:
-	rm -f '$(ROOT)/bin/vkrun' '$(ROOT)/share/man/man1/vkrun.1' '$(ROOT)/share/man/man5/vkrun-job.5'
+	rm -f '$(ROOT)/bin/vkrun'
+	for page in $(PAGES); do rm -f '$(ROOT)/share/man/man'$${page##*.}/$$page; done
 	for entry in $(COMPLETIONS); do rm -f '$(ROOT)/share/'$${entry#*:}; done
 	for file in $$(find jobs shaders -type f); do rm -f '$(ROOT)/share/vkrun/'$$file; done
 	rm -f '$(ROOT)/share/doc/vkrun/changelog.md'
@@ -155,7 +156,7 @@ deb: $(BUILD)/vkrun
 # ---- Testing
 
 SANITIZERS := -DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS := job expression npy npz safetensors gguf hdr ktx2 dds table spirv
+FUZZERS := job expression npy npz safetensors gguf hdr ktx2 dds table spirv protocol
 FUZZ_SECONDS ?= 300
 C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cpp tests/*/*.[ch])
 

@@ -155,6 +155,11 @@ def spirv_seeds():
             yield subprocess.check_output(["glslc", *flags, "-DFORMAT=r32f", "-DSTAGE=1", path, "-o", "-"])
 
 
+def protocol_seeds():
+    """The target holds the conversations; an input says which, and what to overwrite in it."""
+    return [b"\0", b"\1"]
+
+
 def fuzz(folder, seconds, target):
     corpus = Path(folder, f"{target}.corpus")
     corpus.mkdir(exist_ok=True)
