@@ -55,19 +55,30 @@ def one_job(rig):
         {
             "cold": "vkrun one.json",
             "warm": "vkrun one.json",
-            "floor": "floor",
             "Amber": rig.amber and f"{rig.amber} one.amber",
         },
         21,
         emptying_cache(rig),
     )
-    report(
-        "one job",
-        times["warm"],
-        faster(times, "warm", "Amber"),
-        f"{times['warm'] / times['floor']:.2f} of the floor ({times['floor'] * 1e3:.1f} ms)",
+    report("one job, resident waiting", times["warm"], faster(times, "warm", "Amber"))
+    report("the same, cache empty", times["cold"], faster(times, "cold", "Amber"))
+    times = rig.race(
+        {"first": "vkrun one.json", "alone": lambda: rig.alone("vkrun one.json"), "floor": "floor"},
+        21,
+        lambda _: rig.stop_residents(),
     )
-    report("one job, cache empty", times["cold"], faster(times, "cold", "Amber"))
+    report(
+        "one job, no resident",
+        times["alone"],
+        f"{times['alone'] / times['floor']:.2f} of the floor ({times['floor'] * 1e3:.1f} ms)",
+    )
+    report("one job that starts a resident", times["first"], f"{times['first'] / times['alone']:.2f} of that")
+
+
+def crowd(rig):
+    write_small(rig, "one", 2)
+    times = rig.race({"vkrun": "seq 64 | xargs -P16 -I{} vkrun one.json"}, 5, lambda _: rig.stop_residents())
+    report("64 jobs under xargs -P16, from no resident", times["vkrun"])
 
 
 def suite(rig):
@@ -80,6 +91,7 @@ def suite(rig):
         {
             "cold": "vkrun test suite",
             "warm": "vkrun test suite",
+            "alone": lambda: rig.alone("vkrun test suite"),
             "few": "vkrun batch <few.jsonl",
             "many": "vkrun batch <many.jsonl",
             "Amber": rig.amber and f"{rig.amber} suite/*.amber",
@@ -87,7 +99,7 @@ def suite(rig):
         3,
         emptying_cache(rig),
     )
-    report("100 tests", times["warm"], faster(times, "warm", "Amber"))
+    report("100 tests", times["warm"], faster(times, "warm", "Amber"), faster(times, "warm", "alone"))
     report("100 tests, cache empty", times["cold"], faster(times, "cold", "Amber"))
     further = {"batch": (times["many"] - times["few"]) / 2000} | ({"Amber": times["Amber"] / 100} if rig.amber else {})
     report("each further job through batch", further["batch"], faster(further, "batch", "Amber"))
@@ -119,11 +131,19 @@ def bulk(rig):
             f"RUN p {count // 512} 1 1\nEXPECT y EQ_BUFFER e",
         ),
     )
-    times = rig.race({"vkrun": "vkrun bulk.json", "Amber": rig.amber and f"{rig.amber} bulk.amber"}, 3)
+    times = rig.race(
+        {
+            "vkrun": "vkrun bulk.json",
+            "alone": lambda: rig.alone("vkrun bulk.json"),
+            "Amber": rig.amber and f"{rig.amber} bulk.amber",
+        },
+        3,
+    )
     report(
         "64 MiB in, compared with 64 MiB",
         times["vkrun"],
         faster(times, "vkrun", "Amber"),
+        faster(times, "vkrun", "alone"),
         f"peak {rig.peak_mib('vkrun bulk.json'):.0f} MiB",
     )
 
@@ -166,9 +186,18 @@ def saxpy_files(rig):
             "buffers": {"x": {"file": "x.npy"}, "y": {"file": "y.npy", "output": "out.npy"}},
         },
     )
-    times = rig.race({"vkrun": "vkrun saxpy.json"}, 5, lambda _: rig.remove("out.npy"))
+    times = rig.race(
+        {"vkrun": "vkrun saxpy.json", "alone": lambda: rig.alone("vkrun saxpy.json")},
+        5,
+        lambda _: rig.remove("out.npy"),
+    )
     np.testing.assert_array_equal(np.load(rig.folder / "out.npy"), y + 2 * x)
-    report("saxpy of 16 million, npy to npy", times["vkrun"], f"peak {rig.peak_mib('vkrun saxpy.json'):.0f} MiB")
+    report(
+        "saxpy of 16 million, npy to npy",
+        times["vkrun"],
+        faster(times, "vkrun", "alone"),
+        f"peak {rig.peak_mib('vkrun saxpy.json'):.0f} MiB",
+    )
 
 
 def gigabyte(rig):
@@ -185,14 +214,16 @@ def gigabyte(rig):
         },
     )
     times = rig.race(
-        {"floor": "floor", "cat": "cat in.bin >out.bin", "vkrun": "vkrun big.json"}, 5, lambda _: rig.remove("out.bin")
+        {"cat": "cat in.bin >out.bin", "alone": lambda: rig.alone("vkrun big.json"), "vkrun": "vkrun big.json"},
+        5,
+        lambda _: rig.remove("out.bin"),
     )
     assert (np.fromfile(rig.folder / "out.bin", "u4") == x + 1).all()
     report(
         "1 GiB file to file",
         times["vkrun"],
-        f"the floor ({times['floor'] * 1e3:.0f} ms) plus {(times['vkrun'] - times['floor']) / times['cat']:.2f}"
-        f" of cat ({times['cat'] * 1e3:.0f} ms)",
+        f"{times['vkrun'] / times['cat']:.2f} of cat ({times['cat'] * 1e3:.0f} ms)",
+        faster(times, "vkrun", "alone"),
         f"peak {rig.peak_mib('vkrun big.json'):.0f} MiB",
     )
     rig.remove("in.bin", "out.bin")
@@ -226,4 +257,4 @@ def kernel_bandwidth(rig):
     )
 
 
-WORKLOADS = [one_job, suite, bulk, chain, saxpy_files, gigabyte, kernel_bandwidth]
+WORKLOADS = [one_job, crowd, suite, bulk, chain, saxpy_files, gigabyte, kernel_bandwidth]

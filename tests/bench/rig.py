@@ -27,6 +27,8 @@ class Rig:
         self.amber = os.environ.get("AMBER") and f"{Path(os.environ['AMBER']).resolve()} -d -q"
         self.env = os.environ | {
             "VKRUN_CACHE_DIR": str(self.folder / "cache"),
+            "XDG_RUNTIME_DIR": str(self.folder),
+            "VKRUN_LINGER": "600",
             "PATH": f"{self.build}:{self.build}/tests:{os.environ['PATH']}",
         }
         self.device = json.loads(self.output("vkrun devices --json -d " + self.default_index()))[0]
@@ -40,13 +42,19 @@ class Rig:
         path.parent.mkdir(exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
-    def output(self, command):
+    def output(self, command, **env):
         """A command that fails ends the benchmark: a wrong result has no time."""
         needs_shell = any(character in command for character in "|<>*;")
         arguments = ["bash", "-o", "pipefail", "-c", command] if needs_shell else command.split()
         return subprocess.run(
-            arguments, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+            arguments, cwd=self.folder, env=self.env | env, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
+
+    def alone(self, command):
+        return self.output(command, VKRUN_LINGER="0")
+
+    def stop_residents(self):
+        self.output("vkrun resident --stop")
 
     def remove(self, *names):
         for name in names:
@@ -66,7 +74,8 @@ class Rig:
         return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
     def peak_mib(self, command, feed=""):
-        self.output(f"{feed} peak peak.txt {command}")
+        """Without a resident, so that the device's memory counts too."""
+        self.alone(f"{feed} peak peak.txt {command}")
         return int((self.folder / "peak.txt").read_text()) / 1024
 
 

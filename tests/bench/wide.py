@@ -155,6 +155,7 @@ def streams(rig):
     times = rig.race(
         {
             "vkrun": f"{feed(4096)} vkrun --stream stream.json | cat >/dev/null",
+            "alone": lambda: rig.alone(f"{feed(4096)} vkrun --stream stream.json | cat >/dev/null"),
             "cat": f"{feed(4096)} cat | cat >/dev/null",
         },
         3,
@@ -163,9 +164,26 @@ def streams(rig):
         "4 GiB streamed in records of 4 MiB",
         times["vkrun"],
         f"{100 * times['cat'] / times['vkrun']:.0f}% of cat's rate",
+        faster(times, "vkrun", "alone"),
     )
     peaks = [rig.peak_mib("vkrun --stream stream.json >/dev/null", feed(size)) for size in (256, 10240)]
     print(f"peak memory after streaming 256 MiB and 10 GiB: {peaks[0]:.0f} and {peaks[1]:.0f} MiB")
 
 
-WORKLOADS = [text, pictures, streams, formats, sources, rules]
+def tiny_records(rig):
+    rig.write(
+        "tiny.json",
+        {
+            "source": shader(block("x", 0), "x[i] += 1;", 4),
+            "dispatch": 1,
+            "buffers": {"x": {"count": 4, "file": "raw:-", "output": "raw:-"}},
+        },
+    )
+    for records in (100, 100000):
+        command = f"head -c {16 * records} /dev/zero | vkrun --stream tiny.json >/dev/null"
+        times = rig.race({"vkrun": command, "alone": lambda: rig.alone(command)}, 3)
+        each = f"{times['vkrun'] / records * 1e6:.1f} us each"
+        report(f"{records:,} records of 16 bytes", times["vkrun"], each, faster(times, "vkrun", "alone"))
+
+
+WORKLOADS = [text, pictures, streams, tiny_records, formats, sources, rules]
