@@ -23,10 +23,14 @@ lab = importlib.import_module("lab")
 CRASH_LAVAPIPE_26 = ("jobs/linked_list.json", "jobs/logistic_regression.json")
 
 
+# Whether each is sanitized, and whether it goes through residents.
+PASSES = ((False, False), (False, True), (True, False))
+
+
 def run_case(setup, module, name):
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, lab.own_residents(setup) as place:
         try:
-            getattr(importlib.import_module(module), name)(lab.Lab(setup, Path(folder)))
+            getattr(importlib.import_module(module), name)(lab.Lab(setup, Path(folder), place))
         except lab.Unavailable as reason:
             return [("skipped", "", str(reason))]
         except Exception:
@@ -34,10 +38,10 @@ def run_case(setup, module, name):
     return [("passed", "", "")]
 
 
-def run_jobs(setup, flags, env):
+def run_jobs(setup, flags, env, paths=("jobs", "tests/jobs")):
     """The end-to-end jobs go through vkrun test; cases/suite.py shows that it can fail."""
     done = subprocess.run(
-        [setup.binary, "test", "--json", "jobs", "tests/jobs", *flags],
+        [setup.binary, "test", "--json", *paths, *flags],
         cwd=ROOT,
         env=setup.env | env,
         capture_output=True,
@@ -55,6 +59,18 @@ def run_jobs(setup, flags, env):
     return [(outcomes.get(test["status"], "failed"), f" {test['name']}", test["message"]) for test in tests]
 
 
+def run_jobs_singly(setup, env):
+    """A suite of this size would open a device of its own, and a suite of one job does not."""
+    with lab.own_residents(setup) as place:
+        paths = [path for folder in ("jobs", "tests/jobs") for path in sorted((ROOT / folder).glob("*.json"))]
+        return [
+            result
+            for path in paths
+            if path.name != "job.schema.json"
+            for result in run_jobs(setup, [], env | place, [str(path.relative_to(ROOT))])
+        ]
+
+
 def run_unit(setup):
     done = subprocess.run(
         [setup.build / "tests/unit_tests"], env=setup.env | lab.NO_DRIVER, capture_output=True, text=True
@@ -66,15 +82,25 @@ def run_unit(setup):
     return results + [("failed", "", done.stderr)] * (done.returncode != 0)
 
 
-def tasks_of(setup):
-    prefix = "sanitized:" if setup.sanitized else ""
+def job_tasks_of(setup, prefix):
+    if setup.resident:
+        yield f"{prefix}jobs", run_jobs_singly, (setup, {})
+        yield f"{prefix}jobs.staged", run_jobs_singly, (setup, setup.staging)
+        return
     yield f"{prefix}unit", run_unit, (setup,)
     yield f"{prefix}jobs", run_jobs, (setup, [], {})
     yield f"{prefix}jobs.staged", run_jobs, (setup, [], setup.staging)
     if not setup.sanitized:
         yield "jobs.validated", run_jobs, (setup, ["--validate"], {})
         yield "jobs.staged.validated", run_jobs, (setup, ["--validate"], setup.staging)
+
+
+def tasks_of(setup):
+    prefix = "sanitized:" if setup.sanitized else "resident:" if setup.resident else ""
+    yield from job_tasks_of(setup, prefix)
     for path in sorted((ROOT / "tests/cases").glob("*.py")):
+        if setup.resident and path.stem == "residents":
+            continue
         for name, function in vars(importlib.import_module(path.stem)).items():
             if name.startswith("test_") and not (setup.sanitized and getattr(function, "release_only", False)):
                 yield f"{prefix}{path.stem}.{name[5:]}", run_case, (setup, path.stem, name)
@@ -87,12 +113,12 @@ def perform(task):
 
 def main(build, *patterns):
     counts = Counter()
-    passes, patterns = ((False,), patterns[1:]) if patterns[:1] == ("--quick",) else ((False, True), patterns)
+    passes, patterns = (PASSES[:1], patterns[1:]) if patterns[:1] == ("--quick",) else (PASSES, patterns)
     with tempfile.TemporaryDirectory() as cache, multiprocessing.Pool(min(os.cpu_count(), 4)) as pool:
         tasks = [
             task
-            for sanitized in passes
-            for task in tasks_of(lab.Setup(Path(build), sanitized, cache))
+            for sanitized, resident in passes
+            for task in tasks_of(lab.Setup(Path(build), sanitized, cache, resident))
             if any(fnmatch.fnmatch(task[0], pattern) for pattern in patterns or ["*"])
         ]
         for results in pool.imap_unordered(perform, tasks):

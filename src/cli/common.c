@@ -62,13 +62,21 @@ static Priority priority_of(const Invocation *invocation) {
     return level ? PRIORITY_LOW + (unsigned)index : PRIORITY_DEFAULT;
 }
 
+// These want a device that is opened in another way, is timed, or stays with the command.
+static bool needs_own_device(const Invocation *invocation) {
+    return invocation->command == COMMAND_BENCH || given(invocation, OPTION_VALIDATE) ||
+           given(invocation, OPTION_NO_CACHE) || given(invocation, OPTION_PRIORITY) ||
+           given(invocation, OPTION_TRACE) || given(invocation, OPTION_WATCH);
+}
+
 GpuOptions gpu_options_of(const Invocation *invocation) {
     Priority priority = priority_of(invocation);
     if (uses_simulator(invocation))
         return simulator_options_of(invocation);
     const char *selector =
         given(invocation, OPTION_DEVICE) ? value_of(invocation, OPTION_DEVICE) : getenv("VKRUN_DEVICE");
-    return (GpuOptions){.backend = &vulkan_backend,
+    return (GpuOptions){.backend = needs_own_device(invocation) ? &vulkan_backend : &resident_backend,
+                        .expected_jobs = invocation->command != COMMAND_BATCH,
                         .selector = selector && *selector ? selector : NULL,
                         .checks = given(invocation, OPTION_VALIDATE) ? CHECKS_ALL : CHECKS_NONE,
                         .priority = priority,

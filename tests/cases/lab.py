@@ -1,8 +1,10 @@
 """What a case works with: a scratch folder, the program, and short ways to write jobs."""
+import contextlib
 import functools
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -39,13 +41,15 @@ def release_only(case):
 
 
 class Setup:
-    def __init__(self, build, sanitized, cache):
+    def __init__(self, build, sanitized, cache, resident=False):
+        self.resident = resident
         self.sanitized, self.tools = sanitized, build.resolve() / "tests"
         self.build = build.resolve() / ("sanitize" if sanitized else "")
         self.binary, self.shim = self.build / "vkrun", {"LD_PRELOAD": str(self.tools / "shim.so")}
         self.staging = self.shim | {"SHIM_STAGING": "1"}
         self.env = {key: value for key, value in os.environ.items() if key not in ("GITHUB_ACTIONS", "NO_COLOR")} | {
             "VKRUN_CACHE_DIR": cache,
+            "VKRUN_LINGER": "60" if resident else "0",
             "PATH": f"{self.build}:{os.environ['PATH']}",
         }
         if sanitized:
@@ -54,6 +58,18 @@ class Setup:
                 "LSAN_OPTIONS": f"suppressions={ROOT}/tests/tools/leaks.txt:print_suppressions=0",
                 "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
             }
+
+
+@contextlib.contextmanager
+def own_residents(setup):
+    """The variable that gives commands residents of their own, which are ended afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
+        place = {"XDG_RUNTIME_DIR": folder}
+        try:
+            yield place
+        finally:
+            if os.listdir(folder):
+                subprocess.run([setup.binary, "resident", "--stop"], env=setup.env | place, check=True, timeout=60)
 
 
 def shader(declarations, body, local="1"):
@@ -100,12 +116,12 @@ def describe_device(binary, environment):
 
 
 class Lab:
-    def __init__(self, setup, folder):
-        self.setup, self.folder, self.env = setup, folder, dict(setup.env)
+    def __init__(self, setup, folder, env=None):
+        self.setup, self.folder, self.env = setup, folder, setup.env | (env or {})
 
     @property
     def device(self):
-        return describe_device(self.setup.binary, tuple(self.setup.env.items()))
+        return describe_device(self.setup.binary, tuple((self.setup.env | {"VKRUN_LINGER": "0"}).items()))
 
     def needs(self, *features):
         for feature in features:
@@ -175,10 +191,11 @@ class Lab:
         return done.stdout
 
     def peak_mib(self, command, feed=""):
-        self.shell(f"{feed} {self.setup.tools}/peak peak.txt {command}")
+        """Without a resident, so that the device's memory counts too."""
+        self.shell(f"{feed} VKRUN_LINGER=0 {self.setup.tools}/peak peak.txt {command}")
         return int(self.path("peak.txt").read_text()) / 1024
 
     def vulkan_calls(self, job, *arguments):
         self.path("calls.log").unlink(missing_ok=True)
-        self.run(job, *arguments, env=self.setup.shim | {"SHIM_LOG": "calls.log"})
+        self.run(job, *arguments, env=self.setup.shim | {"SHIM_LOG": "calls.log", "VKRUN_LINGER": "0"})
         return self.path("calls.log").read_text().split()

@@ -153,6 +153,7 @@ def test_includes_and_their_cache(lab):
 
 
 def test_the_cache_survives_damage_and_company(lab):
+    lab.env["VKRUN_LINGER"] = "0"
     lab.env["VKRUN_CACHE_DIR"] = str(lab.path("cache"))
     lab.save("job.json", adding_one())
     for damage in (None, lambda data: data[:-1], lambda data: b"", lambda data: bytes([data[0] ^ 4]) + data[1:]):
