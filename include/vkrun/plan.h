@@ -34,6 +34,7 @@ typedef struct Resource {
     // A part of an image, such as one mip level, has the image's index, and its bytes start at `part_offset`.
     bool is_part;
     uint64_t part_offset;
+    const struct Resource *all_levels; // of an image that has several; else null
 } Resource;
 
 // With all its mip levels.

@@ -24,7 +24,7 @@ void output_check(const Layout *layout, Location destination) {
                "[height, width]",
                layout->name);
     if (destination.format->kind == SOURCE_TEXTURE && (!texture || texture->format->has_stencil))
-        refuse(destination.span, "%s takes an image with no stencil, which \"%s\" is not",
+        refuse(destination.span, "%s takes an image, and one with no stencil, which \"%s\" is not",
                format_name(destination.format), layout->name);
     if (destination.format->holds_no_structs && layout->type->has_struct)
         refuse(destination.span, "\"%s\" has structs, which %s cannot hold; write npz, or give it a \"type\"",

@@ -175,8 +175,8 @@ static void select_image_part(Builder *builder) {
     const FileFormat *format = expectation->golden.format;
     if (key)
         expectation->resource = image_part(builder->planner, image, builder->level, builder->layer);
-    else if (image->image.mips > 1 && format && format_holds_levels(format) && !spec->at && !spec->count)
-        expectation->resource = image_levels(builder->planner, image);
+    else if (image->all_levels && format && format_holds_levels(format) && !spec->at && !spec->count)
+        expectation->resource = image->all_levels;
     expectation->values.layout = expectation->resource->layout;
 }
 

@@ -221,6 +221,7 @@ void size_image(Planner *planner, Entry *entry) {
                shape_text(arena, &layout->shape));
     source_check_shape(arena, source, layout);
     check_levels_given(resource, source);
+    resource->all_levels = resource->image.mips > 1 ? image_levels(planner, resource) : NULL;
 }
 
 void check_levels_given(const Resource *image, const Source *source) {

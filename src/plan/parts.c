@@ -47,10 +47,14 @@ Resource *image_levels(Planner *planner, const Resource *image) {
     return all;
 }
 
+static bool spreads(const Choice *choice) {
+    return choice->bound->each_mip && choice->entry && choice->entry->resource->layout.is_image;
+}
+
 // Where one image fills an array of a fixed length, elements beyond its levels get the last.
 static uint64_t descriptors_for(PendingStep *pending, const Link *link, const Choice *choice) {
     const Binding *binding = link->primary;
-    if (!choice->bound->each_mip)
+    if (!spreads(choice))
         return 1;
     if (!binding->is_array)
         refuse(choice->span, "\"%s\" in %s is no array, so it cannot take each mip level", binding->label,
@@ -69,17 +73,18 @@ static uint64_t descriptors_for(PendingStep *pending, const Link *link, const Ch
 
 void spread_mip_levels(PendingStep *pending) {
     EACH (link, pending->links) {
-        bool spreads = false;
+        bool any = false;
         EACH (choice, link->choices)
-            spreads |= choice->bound->each_mip && choice->entry && choice->entry->resource->layout.is_image;
-        if (!spreads || !link->used)
+            any |= spreads(choice);
+        if (!any || !link->used)
             continue;
         __typeof__(link->choices) spread = {0};
         EACH (choice, link->choices)
             for (uint64_t index = 0, count = descriptors_for(pending, link, choice); index < count; index++) {
                 Choice *one = APPEND(pending->planner->arena, spread);
                 *one = *choice;
-                one->level = (uint32_t)MIN(index, choice->entry->resource->image.mips - 1);
+                one->level =
+                    spreads(choice) ? (uint32_t)MIN(index, choice->entry->resource->image.mips - 1) : 0;
             }
         link->choices = spread;
     }

@@ -196,14 +196,18 @@ void check_final_expectations(Execution *execution) {
     check_expectations(execution, false);
 }
 
+static const Resource *with_all_levels(const Resource *resource) {
+    return resource->all_levels ? resource->all_levels : resource;
+}
+
 void keep_snapshot(Execution *execution, Snapshot *snapshot) {
     snapshot->plan = execution->plan;
     snapshot->bytes = NEW_ARRAY(execution->arena, const uint8_t *, execution->plan->resources.count);
     EACH (resource, execution->plan->resources) {
         if (!(*resource)->written)
             continue;
-        uint8_t *bytes = arena_alloc(execution->arena, (*resource)->layout.bytes);
-        work_read_into(execution->work, *resource, bytes);
+        uint8_t *bytes = arena_alloc(execution->arena, resource_total_bytes(*resource));
+        work_read_into(execution->work, with_all_levels(*resource), bytes);
         snapshot->bytes[(*resource)->index] = bytes;
     }
 }
@@ -243,16 +247,16 @@ static Rule tolerance_for(const Plan *plan, const Resource *resource) {
 
 void compare_with_snapshot(Execution *execution, const Snapshot *snapshot) {
     EACH (item, execution->plan->resources) {
-        const Resource *resource = *item;
-        if (!resource->written)
+        const Resource *resource = with_all_levels(*item);
+        if (!(*item)->written)
             continue;
-        const Layout *earlier = &snapshot->plan->resources.items[resource->index]->layout;
+        const Layout *earlier = &with_all_levels(snapshot->plan->resources.items[resource->index])->layout;
         uint8_t *bytes = arena_alloc(execution->scratch, resource->layout.bytes);
         work_read_into(execution->work, resource, bytes);
         translate_addresses(resource->layout.type, bytes, resource->layout.addresses, earlier->addresses);
         if (!type_same_layout(earlier->type, resource->layout.type))
             fail(STATUS_MISMATCH, resource->span, "\"%s\" has another layout", resource->layout.name);
-        Rule rule = tolerance_for(execution->plan, resource);
+        Rule rule = tolerance_for(execution->plan, *item);
         Comparison comparison = {.type = earlier->type,
                                  .got = bytes,
                                  .expected = snapshot->bytes[resource->index],

@@ -335,3 +335,26 @@ def test_an_srgb_image_is_stored_as_unorm_and_sampled_as_srgb(lab):
         got = lab.values(job | {"steps": [{"source": store}, {"source": sample}]}, "--validate")
         equal(got["m"], [[[102] * 4]])
         assert abs(got["v"][0] - ((0.4 + 0.055) / 1.055) ** 2.4) < 0.002
+
+
+def test_the_simulator_takes_the_same_samplers_and_parts(lab):
+    lookups = [f"textureLod(m, vec3(0.5, 0.5, {reference}), 0)" for reference in (0.25, 0.75, 1)]
+    depths = {"format": "D32_SFLOAT", "data": [[0.5, 1]]}
+    job = sampling(lookups, depths, {"compare": "less", "filter": "linear"}, "sampler2DShadow")
+    equal(lab.values(job, "--sanitize")["v"], [1, 0.5, 0])
+    job = sampling(["textureLod(m, vec2(0.5), 0).r"], depths, {"filter": "linear", "reduction": "min"})
+    equal(lab.values(job, "--sanitize")["v"], [0.5])
+    lab.save("a.ktx2", ktx2(R32F, (2, 2), pyramid((3, 2, 2), 2, True), 3))
+    job = sampling(["texelFetch(m, ivec2(0), 1).r"], {"file": "a.ktx2"}, {})
+    equal(lab.values(job | {"bind": {"m": {"image": "m", "layer": 2}}}, "--sanitize")["v"], [1002])
+    lab.save("a.dds", dds((4, 4), 2, bytes(16), b"DXT1"))
+    lab.refuses(job, "BC1_RGBA_UNORM_BLOCK", "-i", "m=a.dds", "--sanitize", status=3)
+
+
+def test_two_runs_are_compared_at_every_level(lab):
+    """Only the last level shows which device ran the job."""
+    lab.needs_cpu()
+    job = downsampling("imageStore(levels[k + 1], p, vec4(k == 2 ? gl_SubgroupSize : 1))", expect={"min": 0})
+    lab.save("job.json", job)
+    done = lab.call("test", "job.json", "--sanitize", "--subgroup-size", "128", "--against", "cpu", status=1)
+    assert b"m.mip3" in done.stdout + done.stderr
