@@ -91,8 +91,8 @@ static inline uint32_t to_half(double value) {
     X(FREM, F, Same, SPREADS, fmod(a, b)) \
     X(FMOD, F, Same, SPREADS, real_modulo(a, b)) \
     X(FMA, F, Same, SPREADS, fma(a, b, c)) \
-    X(FMIN, F, Same, SPREADS, (b < a) | (a != a) ? b : a) \
-    X(FMAX, F, Same, SPREADS, (a < b) | (a != a) ? b : a) \
+    X(FMIN, F, Same, SPREADS, ((b < a) | (a != a)) ? b : a) \
+    X(FMAX, F, Same, SPREADS, ((a < b) | (a != a)) ? b : a) \
     X(FABS, F, Same, SPREADS, fabs(a)) \
     X(FNEGATE, F, Same, SPREADS, -a) \
     X(FSIGN, F, Same, SPREADS, (a > 0) - (a < 0)) \

@@ -86,6 +86,7 @@ static void enter_element(Chain *chain, Register index) {
     Pointer *pointer = &chain->pointer;
     const Type *list = pointer->type;
     if (pointer->is_descriptor_array) {
+        assert(pointer->declared);
         chain->region = checked_index(chain, chain->region, index, 1, pointer->declared->variable.regions);
     } else if (!register_is_wide(chain->offset)) {
         note_index(chain, index);

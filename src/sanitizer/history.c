@@ -62,7 +62,7 @@ static void remember_workgroup(Sanitizer *sanitizer) {
     next.first = last && last->dispatch == next.dispatch ? last->first + last->count : 0;
     next.clock = sanitizer->clock;
     next.ticks = next.count = 1;
-    if (history->count == MOST_REMEMBERED) {
+    if (last && history->count == MOST_REMEMBERED) {
         history->count /= 2;
         memcpy(history->items, history->items + history->count, history->count * sizeof *history->items);
     }

@@ -202,13 +202,13 @@ void check_races(Sanitizer *sanitizer, const Accesses *accesses) {
     // The last atomic write must be the latest record, to say who wrote a resource's value.
     bool is_shareable =
         !is_write(accesses->kind) || (accesses->kind == ACCESS_ATOMIC_WRITE && !range->memory->is_resource);
-    uint64_t open = UINT64_MAX;
+    uint64_t open = 0;
     sanitizer->orderings[accesses->site->storage].has_accesses = true;
     for (uint64_t byte = 0; byte < accesses->size; byte += (uint64_t)1 << shift)
         for (const uint16_t *lane = accesses->lanes.items;
              lane < accesses->lanes.items + accesses->lanes.count; lane++) {
             uint64_t cell = (range->start + byte + accesses->offsets[*lane]) >> shift;
-            if (cell / CHUNK_CELLS != open)
+            if (!planes.latest || cell / CHUNK_CELLS != open)
                 open_chunk(&visit, &planes, open = cell / CHUNK_CELLS);
             access_cell(&visit, &planes, cell % CHUNK_CELLS, site | (Record)*lane << LANE_SHIFT,
                         is_shareable);

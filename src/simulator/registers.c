@@ -170,7 +170,7 @@ void run_arithmetic(Machine *machine, const Op *op) {
         op->arithmetic->on_lanes(first_value(machine, op->results[0]), first_value(machine, in[0]),
                                  first_value(machine, in[1]), first_value(machine, in[2]),
                                  lane_count(machine));
-    if (has_undefined(machine, in[0]) | has_undefined(machine, in[1]) | has_undefined(machine, in[2]))
+    if (has_undefined(machine, in[0]) || has_undefined(machine, in[1]) || has_undefined(machine, in[2]))
         follow_undefined(machine, op);
 }
 

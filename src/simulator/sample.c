@@ -134,6 +134,7 @@ static Colour cube_texel(Sample *sample, int64_t x, int64_t y) {
 static int64_t wrapped(AddressMode mode, int64_t at, int64_t size) {
     if (at >= 0 && at < size)
         return at;
+    assert(size > 0);
     int64_t in_two = (at % (2 * size) + 2 * size) % (2 * size);
     switch (mode) {
     case ADDRESS_REPEAT: return in_two % size;

@@ -57,6 +57,7 @@ void trace_workgroup(Tracer *tracer, Machine *machine, const DeviceCommand *comm
     tracer->depth = 0;
     tracer->line = NULL;
     tracer->loops.count = 0;
+    tracer->start = request->text->size;
     show_step(tracer, command, run);
 }
 
@@ -93,7 +94,7 @@ static void next_turn(Tracer *tracer, TracedLoop *loop) {
     loop->starts[1] = tracer->request->text->size;
     loop->is_pinned[0] = loop->is_pinned[1];
     loop->is_pinned[1] = false;
-    tracer->line = NULL;
+    tracer->is_line_due = true;
 }
 
 void trace_block(Machine *machine, uint32_t index) {
@@ -127,15 +128,50 @@ static bool writes_wanted_byte(const Machine *machine, const Op *op) {
            request->offset - start < (range->codec ? range->format->size : op->access.size);
 }
 
+// Uniforms and push constants, in the main.
+static bool is_parameter(const Variable *variable) {
+    unsigned writes = 1u << ACCESS_WRITE | 1u << ACCESS_ATOMIC_WRITE;
+    return variable && variable->storage != STORAGE_IMAGE && variable->storage != STORAGE_SHARED &&
+           !(variable->access_kinds & writes) && !type_is_open(variable->type);
+}
+
+// Takes the last event back if the same one stands in this turn. An earlier turn may yet be folded.
+static void drop_if_repeated(Tracer *tracer, size_t start) {
+    Text *text = tracer->request->text;
+    size_t from =
+        tracer->loops.count ? tracer->loops.items[tracer->loops.count - 1].starts[1] : tracer->start;
+    size_t event = start + strspn(text->data + start, " ");
+    if (memmem(text->data + from, start - from, text->data + event, text->size - event))
+        text->data[text->size = start] = '\0';
+}
+
+// A turn starts on the line where the last one ended, which is repeated only if something happens there.
+static void show_due_line(Tracer *tracer) {
+    if (tracer->is_line_due && tracer->line)
+        show_line(tracer, tracer->line);
+    tracer->is_line_due = false;
+}
+
+static void show_event(Tracer *tracer, const Op *op) {
+    show_due_line(tracer);
+    size_t start = tracer->request->text->size;
+    show_values(tracer, op);
+    if (op->print.kind == TRACE_READ && is_parameter(op->print.variable))
+        drop_if_repeated(tracer, start);
+}
+
 void run_trace(Machine *machine, const Op *op) {
     Tracer *tracer = machine->tracer;
     if (!tracer || !is_active(machine, tracer->lane))
         return;
     arena_reset(tracer->scratch);
-    if (op->print.kind != TRACE_LINE)
-        show_values(tracer, op);
-    else if (op->line != tracer->line)
-        show_line(tracer, tracer->line = op->line);
+    if (op->print.kind != TRACE_LINE) {
+        show_event(tracer, op);
+    } else if (op->line != tracer->line) {
+        tracer->line = op->line;
+        tracer->is_line_due = true;
+        show_due_line(tracer);
+    }
     tracer->depth += op->print.kind == TRACE_CALL;
     tracer->depth -= op->print.kind == TRACE_RETURN;
 }
@@ -145,10 +181,15 @@ void trace_effects(Machine *machine, const Op *op) {
     const char *finding = sanitizer_news(machine->sanitizer);
     if (!is_active(machine, tracer->lane))
         return;
+    bool is_wanted = writes_wanted_byte(machine, op);
+    if (op->kind == OP_BARRIER || finding || is_wanted)
+        show_due_line(tracer);
     if (op->kind == OP_BARRIER)
         show_barrier(tracer, op, active_lanes(machine).count);
     if (finding)
         show_finding(tracer, finding);
-    if (finding || writes_wanted_byte(machine, op))
+    if (is_wanted)
+        show_wanted_write(tracer);
+    if (finding || is_wanted)
         pin(tracer);
 }

@@ -19,7 +19,9 @@ struct Tracer {
     const Machine *machine;
     uint32_t lane;
     unsigned depth;   // of calls
-    const Line *line; // that was shown last
+    const Line *line; // that is being run
+    bool is_line_due; // to be shown before the next event
+    size_t start;     // of this run, in the text
     LIST(TracedLoop) loops;
     Map runs; // of each step
     LIST(struct StepRuns *) steps;
@@ -30,5 +32,6 @@ void show_more_runs(Tracer *tracer, const DeviceCommand *command, uint64_t runs)
 void show_line(Tracer *tracer, const Line *line);
 void show_values(Tracer *tracer, const Op *op);
 void show_barrier(Tracer *tracer, const Op *op, uint32_t lanes);
+void show_wanted_write(Tracer *tracer);
 void show_finding(Tracer *tracer, const char *message);
 void show_fold(Tracer *tracer, Text *text, const Line *loop, uint64_t first, uint64_t last);

@@ -103,6 +103,13 @@ void show_barrier(Tracer *tracer, const Op *op, uint32_t lanes) {
     end_event(tracer, text);
 }
 
+void show_wanted_write(Tracer *tracer) {
+    Text *text = tracer->request->text;
+    begin_event(tracer, text, "why", true);
+    text_add(text, is_json(tracer) ? "" : "--why: the scalar is written here");
+    end_event(tracer, text);
+}
+
 // For people, without the place and the source, which stand above.
 void show_finding(Tracer *tracer, const char *message) {
     Text *text = tracer->request->text;

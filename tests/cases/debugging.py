@@ -171,3 +171,11 @@ def test_why_picks_the_run_and_the_pixel(lab):
 def test_an_endless_loop_is_traced_until_its_timeout(lab):
     text = trace(lab, block("v"), "while (v[i] >= 0) v[i] += 1;", "--invocation", "1", status=4, timeout=0.1)
     assert "v[1] = 12" in text and "... turns 3 to" in text and "timeout" in text, text
+
+
+def test_a_trace_repeats_neither_a_parameter_nor_the_line_of_a_loop(lab):
+    declarations = block("v") + "layout(push_constant) uniform P { float a; };"
+    body = "float x = a * a;\nfor (int k = 0; k < 2; k++) {\nx += a + a + v[i] - v[i];\n}\nv[i] = x;\nx = a;"
+    lines = trace(lab, declarations, body, "--why", "v[1]", push_constants={"a": 3}).split("\n")
+    equal([sum(word in line for line in lines) for word in ("reads a: 3", "reads v[1]", "for (")], [3, 4, 3])
+    equal(lines[lines.index("    --why: the scalar is written here") + 1], "    v[1] = 21")
