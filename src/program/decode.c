@@ -29,7 +29,7 @@ static void decode_operation(Decoder *decoder) {
     static bool (*const families[])(Decoder *) = {decode_access,     decode_access_chain, decode_composite,
                                                   decode_conversion, decode_arithmetic,   decode_matrix,
                                                   decode_atomic,     decode_barrier,      decode_subgroup,
-                                                  decode_image,      decode_constant};
+                                                  decode_image,      decode_constant,     decode_dot_product};
     for (size_t family = 0; family < COUNT_OF(families); family++)
         if (families[family](decoder))
             return;

@@ -186,6 +186,7 @@ bool decode_conversion(Decoder *decoder);
 
 bool decode_arithmetic(Decoder *decoder);
 bool decode_matrix(Decoder *decoder);
+bool decode_dot_product(Decoder *decoder);
 bool decode_access(Decoder *decoder);
 bool decode_access_chain(Decoder *decoder);
 bool decode_atomic(Decoder *decoder);
