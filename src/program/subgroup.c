@@ -24,15 +24,29 @@ static Register first_lane(Decoder *decoder) {
     return reduce(decoder, UMIN, subgroup_lane(decoder));
 }
 
-// The value, undefined unless all active lanes have the same.
-static Register uniform(Decoder *decoder, Register value) {
+// The value, undefined unless all active lanes of the cluster have the same.
+static Register uniform_in(Decoder *decoder, uint32_t cluster, Register value, const char *cause) {
     uint64_t bits = 0;
     if (is_constant(decoder, value, &bits))
         return value;
-    return undefined_if(
-        decoder, value,
-        compute2(decoder, NOT_EQUAL, reduce(decoder, UMIN, value), reduce(decoder, UMAX, value)),
-        "a broadcast from a lane that differs within the subgroup", 0, SCALAR_U32);
+    Register differs = compute2(decoder, NOT_EQUAL, scan(decoder, UMIN, SCAN_REDUCE, cluster, value, 0),
+                                scan(decoder, UMAX, SCAN_REDUCE, cluster, value, 0));
+    return undefined_if(decoder, value, differs, cause, 0, SCALAR_U32);
+}
+
+static Register uniform(Decoder *decoder, Register value, const char *cause) {
+    return uniform_in(decoder, decoder->program->subgroup_size, value, cause);
+}
+
+static bool divides_subgroup(const Decoder *decoder, uint64_t cluster) {
+    return cluster <= decoder->program->subgroup_size && __builtin_popcountll(cluster) == 1;
+}
+
+static Register for_cluster(Decoder *decoder, Register value, uint64_t cluster) {
+    return undefined_if(decoder, value,
+                        constant(decoder, false, divides_subgroup(decoder, cluster) ? 0 : LANE_TRUE),
+                        "a cluster of %s lanes, which does not divide the subgroup",
+                        constant(decoder, false, cluster), SCALAR_U32);
 }
 
 static Register argument(Decoder *decoder, uint32_t position) {
@@ -47,11 +61,23 @@ static Register in_cluster(Decoder *decoder, Register lane, uint64_t size) {
                     compute_with(decoder, AND, lane, size - 1));
 }
 
+static Register rotated_lane(Decoder *decoder) {
+    uint64_t cluster = word_count(decoder->instruction) > 6 ? constant_of(decoder, word(decoder, 6))
+                                                            : decoder->program->subgroup_size;
+    Register delta = uniform(decoder, resize(decoder, widened(decoder, 5, 0, false), false, false),
+                             "a rotation by a distance that differs within the subgroup");
+    return for_cluster(decoder,
+                       in_cluster(decoder, compute2(decoder, IADD, subgroup_lane(decoder), delta), cluster),
+                       cluster);
+}
+
 static Register source_lane(Decoder *decoder, SpvOp code) {
     Register lane = subgroup_lane(decoder);
     switch (code) {
     case SpvOpGroupNonUniformBroadcastFirst: return first_lane(decoder);
-    case SpvOpGroupNonUniformBroadcast: return uniform(decoder, argument(decoder, 5));
+    case SpvOpGroupNonUniformBroadcast:
+        return uniform(decoder, argument(decoder, 5),
+                       "a broadcast from a lane that differs within the subgroup");
     case SpvOpGroupNonUniformShuffle: return argument(decoder, 5);
     case SpvOpGroupNonUniformShuffleXor: return compute2(decoder, XOR, lane, argument(decoder, 5));
     case SpvOpGroupNonUniformShuffleUp:
@@ -61,15 +87,13 @@ static Register source_lane(Decoder *decoder, SpvOp code) {
     case SpvOpGroupNonUniformQuadSwap:
         return compute_with(decoder, XOR, lane, constant_of(decoder, word(decoder, 5)) + 1);
     case SpvOpGroupNonUniformQuadBroadcast: {
-        Register index = argument(decoder, 5);
+        Register index = uniform_in(decoder, 4, argument(decoder, 5),
+                                    "a broadcast from a lane that differs within the quad");
         return undefined_if(decoder, in_cluster(decoder, index, 4),
                             compute2(decoder, ULESS, constant(decoder, false, 3), index),
                             "a broadcast from lane %s of a quad", index, SCALAR_U32);
     }
-    default:
-        return in_cluster(decoder, compute2(decoder, IADD, lane, argument(decoder, 5)),
-                          word_count(decoder->instruction) > 6 ? constant_of(decoder, word(decoder, 6))
-                                                               : decoder->program->subgroup_size);
+    default: return rotated_lane(decoder);
     }
 }
 
@@ -120,12 +144,15 @@ static Register subgroup_size(Decoder *decoder) {
     return constant(decoder, false, decoder->program->subgroup_size);
 }
 
-static Register ballot_bit(Decoder *decoder, Register lane) {
+static Register ballot_bit(Decoder *decoder, Register lane, bool must_be_uniform) {
     Register bits = constant(decoder, false, 0);
-    for (uint32_t part = 0; part < ballot_words(decoder); part++)
-        bits = compute2(decoder, OR, bits,
-                        compute2(decoder, AND, component(decoder, operand(decoder, 4), part),
-                                 bit_of_lane(decoder, lane, part)));
+    for (uint32_t part = 0; part < ballot_words(decoder); part++) {
+        Register given = component(decoder, operand(decoder, 4), part);
+        given = must_be_uniform
+                    ? uniform(decoder, given, "the inverse of a ballot that differs within the subgroup")
+                    : given;
+        bits = compute2(decoder, OR, bits, compute2(decoder, AND, given, bit_of_lane(decoder, lane, part)));
+    }
     return undefined_if(decoder, compute_with(decoder, NOT_EQUAL, bits, 0),
                         compute2(decoder, ULESS_EQUAL, subgroup_size(decoder), lane),
                         "bit %s of a ballot, which is past the subgroup", lane, SCALAR_U32);
@@ -181,18 +208,17 @@ static void scan_each(Decoder *decoder, SpvOp code) {
     uint32_t size = decoder->program->subgroup_size;
     bool is_clustered = operation == SpvGroupOperationClusteredReduce;
     uint64_t cluster = is_clustered ? constant_of(decoder, word(decoder, 6)) : size;
-    bool is_valid = cluster <= size && __builtin_popcountll(cluster) == 1;
     Value *result = new_result(decoder);
     Scalar type = type_of_value(decoder, result);
     for (uint32_t index = 0; index < result->count; index++) {
         Register value = widened(decoder, 5, index, name == SMIN || name == SMAX);
         value = scan(decoder, name, is_clustered ? SCAN_REDUCE : (ScanKind)operation,
-                     is_valid ? (uint32_t)cluster : size, value,
+                     divides_subgroup(decoder, cluster) ? (uint32_t)cluster : size, value,
                      identity_of(decoder, name, value, 8 * scalar_size(type)));
-        result->scalars[index] = undefined_if(decoder, narrow(decoder, value, type),
-                                              constant(decoder, false, is_valid ? 0 : LANE_TRUE),
-                                              "a cluster of %s lanes, which does not divide the subgroup",
-                                              constant(decoder, false, cluster), SCALAR_U32);
+        if (name == FMIN || name == FMAX)
+            value = undefined_if(decoder, value, compute1(decoder, IS_NAN, value),
+                                 "the least or greatest of lanes that all have a NaN", 0, SCALAR_U32);
+        result->scalars[index] = for_cluster(decoder, narrow(decoder, value, type), cluster);
     }
 }
 
@@ -204,8 +230,8 @@ static Register vote(Decoder *decoder, SpvOp code) {
     case SpvOpGroupNonUniformAll: return reduce(decoder, AND, argument(decoder, 4));
     case SpvOpGroupNonUniformAny: return reduce(decoder, OR, argument(decoder, 4));
     case SpvOpGroupNonUniformAllEqual: return all_equal(decoder);
-    case SpvOpGroupNonUniformInverseBallot: return ballot_bit(decoder, subgroup_lane(decoder));
-    case SpvOpGroupNonUniformBallotBitExtract: return ballot_bit(decoder, argument(decoder, 5));
+    case SpvOpGroupNonUniformInverseBallot: return ballot_bit(decoder, subgroup_lane(decoder), true);
+    case SpvOpGroupNonUniformBallotBitExtract: return ballot_bit(decoder, argument(decoder, 5), false);
     case SpvOpGroupNonUniformBallotBitCount: return ballot_count(decoder);
     case SpvOpGroupNonUniformBallotFindLSB: return ballot_find(decoder, FIND_LSB);
     case SpvOpGroupNonUniformBallotFindMSB: return ballot_find(decoder, FIND_MSB);
