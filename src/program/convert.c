@@ -131,7 +131,8 @@ void repack(Decoder *decoder, const Register *from, uint32_t count, unsigned fro
             Register piece =
                 compute_with(decoder, SHIFT_RIGHT, from[byte / from_size], UINT64_C(8) * (byte % from_size));
             piece = resize(decoder, piece, is_wide, false);
-            piece = to_size < from_size ? compute_with(decoder, AND, piece, low_bits(8 * to_size)) : piece;
+            // The spare bytes of an undefined piece are zero, but count as undefined until they are masked.
+            piece = compute_with(decoder, AND, piece, low_bits(8 * MIN(to_size, from_size)));
             to[index] = compute2(decoder, OR, to[index],
                                  compute_with(decoder, SHIFT_LEFT, piece, UINT64_C(8) * (byte - start)));
         }

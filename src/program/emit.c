@@ -82,7 +82,9 @@ Op *emit(Decoder *decoder, OpKind kind, uint32_t results, const Register *operan
         registers[results + index] = operands[index];
     const Line *line = kind == OP_ARITHMETIC || kind == OP_MOVE ? NULL : current_line(decoder);
     Op *op = APPEND(decoder->scratch, current_block(decoder)->ops);
-    *op = (Op){kind, results, operand_count, registers, registers + results, line, decoder->position, {0}};
+    // The union is left out: `{0}` would zero only its first member.
+    *op = (Op){
+        kind, results, operand_count, registers, registers + results, line, .position = decoder->position};
     return op;
 }
 
