@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-enum { FEWEST_SLOTS = 3, MOST_SLOTS = 64 };
+enum { FEWEST_SLOTS = 3, MOST_SLOTS = 512 };
+#define LONGEST_HOLD_NS 20000000U
 #define SLOT_BUDGET (16 * MIB)
 
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     Stage read, run, written;
+    uint64_t held; // records that have been run, and whose results are still on their way
     bool has_failed;
     Failure failure; // the first, of any of the three
 } Stream;
@@ -121,7 +123,8 @@ static void make_slots(Stream *stream) {
     }
 }
 
-static void run_record(Stream *stream, Record *record) {
+// True if results are still on their way.
+static bool run_record(Stream *stream, Record *record) {
     Execution *execution = stream->execution;
     if (record->count != type_count(execution->plan->streamed->layout.type))
         begin_short_record(execution, record->count);
@@ -132,18 +135,49 @@ static void run_record(Stream *stream, Record *record) {
     execution_steps(execution);
     check_record_expectations(execution);
     record->plan = execution->plan;
+    bool is_held = false;
     EACH (resource, execution->plan->resources)
         if (is_written_each_time(stream, *resource))
-            work_read_into(execution->work, *resource, record->results[(*resource)->index]);
+            is_held |= work_read_soon(execution->work, *resource, record->results[(*resource)->index]);
+    return is_held;
+}
+
+static void release_held(void *argument) {
+    Stream *stream = argument;
+    if (!stream->held)
+        return;
+    work_finish(stream->execution->work);
+    pthread_mutex_lock(&stream->lock);
+    stream->run.passed += stream->held;
+    pthread_mutex_unlock(&stream->lock);
+    pthread_cond_broadcast(&stream->changed);
+    stream->held = 0;
+}
+
+static bool has_been_read(Stream *stream, uint64_t position) {
+    pthread_mutex_lock(&stream->lock);
+    bool is_there = stream->read.passed > position;
+    pthread_mutex_unlock(&stream->lock);
+    return is_there;
 }
 
 static void run_records(void *argument) {
     Stream *stream = argument;
     stream->reading = task_start(stream->execution->arena, reader_thread, stream);
     uint64_t bytes = 0;
+    uint64_t released_ns = clock_ns();
     for (uint64_t next = 0; await(stream, &stream->read, next); next++) {
-        run_record(stream, &stream->slots[next % stream->slot_count]);
-        advance(stream, &stream->run, false, NULL);
+        if (run_record(stream, &stream->slots[next % stream->slot_count]) || stream->held)
+            stream->held++;
+        else
+            advance(stream, &stream->run, false, NULL);
+        // Small records that are there already share one wait for the device. No result waits for further
+        // input.
+        if (stream->held >= stream->slot_count / 2 || !has_been_read(stream, next + 1) ||
+            clock_ns() - released_ns > LONGEST_HOLD_NS) {
+            release_held(stream);
+            released_ns = clock_ns();
+        }
         bytes += stream->execution->plan->streamed->layout.bytes;
         progress_show("%" PRIu64 " records, %" PRIu64 " MiB", next + 1, bytes / MIB);
     }
@@ -184,6 +218,8 @@ static void stream_into(Arena *files, void *context) {
     Failure failure;
     bool ran = attempt(run_records, stream, &failure);
     // Records that are finished are written, whatever became of the next.
+    Failure of_device;
+    attempt(release_held, stream, &of_device);
     advance(stream, &stream->run, true, ran ? NULL : &failure);
     task_join(writer);
     // After a failure the reader may be waiting for input that never comes.

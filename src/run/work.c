@@ -104,6 +104,15 @@ void work_read_into(Work *work, const Resource *resource, uint8_t *bytes) {
     work_read_pieces(work, resource, resource->layout.bytes, copy_onward, (void *)&bytes);
 }
 
+bool work_read_soon(Work *work, const Resource *resource, uint8_t *bytes) {
+    const Backend *backend = work->backend;
+    if (backend->read_later &&
+        backend->read_later(work->handle, index_of(resource), resource->layout.bytes, bytes))
+        return true;
+    work_read_into(work, resource, bytes);
+    return false;
+}
+
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource) {
     const uint8_t *in_place =
         resource->is_part ? NULL : work->backend->view(work->handle, index_of(resource));

@@ -23,6 +23,8 @@ void work_undo_swaps(Work *work);
 void work_dispatch(Work *work, const Step *step, const Launch *launch);
 void work_read_pieces(Work *work, const Resource *resource, uint64_t size, TakeBytes *take, void *context);
 void work_read_into(Work *work, const Resource *resource, uint8_t *bytes);
+// True if the bytes are there only after the next work_finish.
+bool work_read_soon(Work *work, const Resource *resource, uint8_t *bytes);
 // The bytes last until the next call that changes the resource.
 const uint8_t *work_read(Work *work, Arena *scratch, const Resource *resource);
 void work_finish(Work *work);
