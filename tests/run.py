@@ -62,13 +62,9 @@ def run_jobs(setup, flags, env, paths=("jobs", "tests/jobs")):
 def run_jobs_singly(setup, env):
     """A suite of this size would open a device of its own, and a suite of one job does not."""
     with lab.own_residents(setup) as place:
-        paths = [path for folder in ("jobs", "tests/jobs") for path in sorted((ROOT / folder).glob("*.json"))]
-        return [
-            result
-            for path in paths
-            if path.name != "job.schema.json"
-            for result in run_jobs(setup, [], env | place, [str(path.relative_to(ROOT))])
-        ]
+        names = subprocess.check_output([setup.binary, "test", "--list", "jobs", "tests/jobs"], cwd=ROOT, text=True)
+        paths = sorted({name.split("[")[0] for name in names.splitlines()})
+        return [result for path in paths for result in run_jobs(setup, [], env | place, [path])]
 
 
 def run_unit(setup):
