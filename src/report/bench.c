@@ -58,7 +58,7 @@ static void add_steps(Text *text, const BenchCase *result, bool with_bars) {
                     step->runs, duration(time.median_ns).text, percent_of(time.spread_ns, time.median_ns),
                     duration(time.min_ns).text, duration(time.max_ns).text,
                     (double)step->bytes / (double)time.median_ns);
-        if (step->flops)
+        if (step->flops > 0)
             text_printf(text, " %9.5g GFLOP/s", gigaflops(step));
         add_bar(text, time.median_ns, result->time.median_ns, with_bars);
     }
@@ -87,7 +87,7 @@ static void add_ranking(Text *text, const BenchCases *cases, bool with_bars) {
         double flops = 0;
         EACH (step, result->steps)
             flops += step->flops;
-        if (flops)
+        if (flops > 0)
             text_printf(text, " %9.5g GFLOP/s", flops / (double)result->time.median_ns);
         text_add(text, result->is_tied ? "  tied" : with_bars ? "      " : "");
         add_bar(text, result->time.median_ns, slowest, with_bars);
@@ -139,7 +139,7 @@ static void add_step(Text *text, const StepTiming *step) {
     text_json(text, step->name);
     add_timing(text, step->time);
     text_printf(text, ", \"runs\": %" PRIu64 ", \"bytes\": %" PRIu64, step->runs, step->bytes);
-    if (step->flops)
+    if (step->flops > 0)
         text_printf(text, ", \"flops\": %.17g, \"gflops\": %.6g", step->flops, gigaflops(step));
     EACH (statistic, step->statistics) {
         text_add(text, statistic == step->statistics.items ? ", \"statistics\": {" : ", ");

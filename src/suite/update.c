@@ -190,12 +190,13 @@ static void write_proposal(void *argument) {
 }
 
 static void write_proposals(Runner *runner) {
-    EACH (proposal, runner->updates->proposals) {
+    EACH (item, runner->updates->proposals) {
+        Proposal *proposal = *item;
         Failure failure;
-        if (interruption())
-            block(*proposal, "the run was interrupted\n");
-        if (!(*proposal)->obstacle && !attempt(write_proposal, &(Writing){runner, *proposal}, &failure))
-            block(*proposal, reason_of(runner, &failure));
+        if (!proposal->obstacle && interruption())
+            proposal->obstacle = "the run was interrupted\n";
+        if (!proposal->obstacle && !attempt(write_proposal, &(Writing){runner, proposal}, &failure))
+            proposal->obstacle = reason_of(runner, &failure);
     }
 }
 
