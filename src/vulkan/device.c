@@ -144,6 +144,9 @@ void require_for(Gpu *gpu, const Workload *workload) {
     size_t enabled = gpu->extensions.count;
     EACH (name, workload->extensions)
         add_extension(gpu, *name);
+    // With this one a device also takes multiples of its matrices' sizes, such as 16 by 16 on lavapipe.
+    if (strings_contain(&gpu->extensions, "VK_KHR_cooperative_matrix"))
+        add_extension(gpu, "VK_NV_cooperative_matrix2");
     bool has_depth = false;
     EACH (resource, workload->resources)
         has_depth |= resource->is_image && resource->format->is_depth;
