@@ -32,6 +32,5 @@ def test_they_share_submissions(lab):
 
 
 def test_records_before_a_bad_one_are_written(lab):
-    text = " ".join(["1"] * 3000 + ["x"]).encode()
-    done = lab.run(summing(1), "--stream", "-i", "v=text:-", "-o", "v=raw:-", stdin=text, status=2)
+    done = lab.run(summing(1), *RAW, stdin=np.ones(3000, "u4").tobytes() + b"xy", status=2)
     equal(np.frombuffer(done.stdout, "u4"), np.arange(1, 3001))
