@@ -192,7 +192,8 @@ static ShaderValues read_shader_values(Reader *reader, const Json *keys) {
 static void check_each(const Json *keys, const JobDispatch *dispatch) {
     if (!dispatch->each && json_get(keys, "include"))
         refuse(json_get(keys, "include")->key_span, "\"include\" goes with \"each\"; a shader has #include");
-    for (const char *const *key = WORDS("dispatch", "bind", "push_constants", "local_size", "entry");
+    for (const char *const *key =
+             WORDS("dispatch", "bind", "push_constants", "local_size", "entry", "language", "compiler");
          dispatch->each && *key; key++)
         if (json_get(keys, *key))
             refuse(json_get(keys, *key)->key_span,
