@@ -173,6 +173,7 @@ typedef struct {
             const Site *site;
             uint32_t size;
             bool is_uniform; // all lanes have the same pointer
+            bool is_swizzled_away;
             AtomicKind atomic;
             const Arithmetic *combine;
         } access;

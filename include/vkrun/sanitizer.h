@@ -106,6 +106,7 @@ typedef struct {
     uint32_t lane;
     uint32_t level;
     uint64_t details[3]; // the offset that was read, the operand or index, or the coordinates
+    bool allows_branches;
 } Origin;
 
 Undefined undefined_from(Sanitizer *sanitizer, const Origin *origin, unsigned bytes);
@@ -121,6 +122,14 @@ Undefined undefined_in_memory(Sanitizer *sanitizer, const Memory *memory, uint64
 void set_undefined(Memory *memory, uint64_t offset, unsigned size, Undefined undefined);
 bool has_unwritten(const Memory *memory, uint64_t offset, uint64_t size);
 void make_uninitialized(Memory *memory, uint64_t offset, uint64_t size);
+
+// Whether the value is uninitialised because it was read where this lane now accesses.
+bool was_read_at(const Sanitizer *sanitizer, Undefined undefined, const Accesses *accesses, uint32_t lane);
+// For the values of a loop that retries a compare-and-swap, whose outcome does not depend on them.
+void allow_branches(Sanitizer *sanitizer, Undefined undefined);
+// Reports the use, if it is one. Gives the bytes that are undefined afterwards.
+Undefined store_in_resource(Sanitizer *sanitizer, const Op *op, const Accesses *accesses, uint32_t lane,
+                            Undefined undefined);
 
 typedef enum { USE_BRANCH, USE_ADDRESS, USE_STORE } UseKind;
 // `range` and `offset` say where a value is stored.

@@ -60,6 +60,18 @@ static Value load_descriptor(Decoder *decoder, const Value *pointer) {
     return value;
 }
 
+// Whether the next instruction is a swizzle of this load that leaves the component out.
+static bool is_swizzled_away(const Decoder *decoder, uint32_t component) {
+    Instruction in = decoder->instruction;
+    Instruction next = in + word_count(in);
+    if (opcode(in) != SpvOpLoad || opcode(next) != SpvOpVectorShuffle || next[3] != in[2] || next[4] != in[2])
+        return false;
+    for (uint32_t position = 5; position < word_count(next); position++)
+        if (next[position] == component)
+            return false;
+    return true;
+}
+
 static Value load(Decoder *decoder, const Value *from, const MemoryOperands *operands) {
     Pointer pointer = pointer_of(decoder, from);
     if (pointer.storage == SpvStorageClassUniformConstant || pointer.is_descriptor_array)
@@ -75,6 +87,7 @@ static Value load(Decoder *decoder, const Value *from, const MemoryOperands *ope
                               type_place(declared->variable.type, pointer.first + index).offset);
         } else {
             Op *op = access_scalar(decoder, &pointer, where, index, operands, 0);
+            op->access.is_swizzled_away = is_swizzled_away(decoder, index);
             value.scalars[index] = result_of(op, op->access.size == sizeof(uint64_t));
         }
     }

@@ -96,6 +96,17 @@ static const char *text_of_line(Decoder *decoder, const char *name, uint32_t num
     return size ? arena_copy(decoder->arena, start, size) : NULL;
 }
 
+// The id is what a reader can find in a disassembly: the result, or the pointer of a store.
+static const char *instruction_text(Decoder *decoder, uint32_t position) {
+    Instruction in = decoder->instruction;
+    const char *name = opcode_name(decoder->scratch, opcode(in));
+    if (word_count(in) > 2 && spirv_definition(decoder->spirv, in[2]) == in)
+        return arena_printf(decoder->arena, "%%%u = %s at word %u", in[2], name, position);
+    if (opcode(in) == SpvOpStore)
+        return arena_printf(decoder->arena, "%s at word %u, to %%%u", name, position, in[1]);
+    return arena_printf(decoder->arena, "%s at word %u", name, position);
+}
+
 // An instruction with no line is kept under the file id 0 and its position.
 static const Line *line_at(Decoder *decoder, uint32_t file, uint32_t number) {
     uint32_t key[] = {file, number};
@@ -111,8 +122,7 @@ static const Line *line_at(Decoder *decoder, uint32_t file, uint32_t number) {
     if (file)
         line->text = text_of_line(decoder, line->file, number);
     else
-        line->instruction = arena_printf(decoder->arena, "%s at word %u",
-                                         opcode_name(decoder->scratch, opcode(decoder->instruction)), number);
+        line->instruction = instruction_text(decoder, number);
     if (file && same_string(line->file, in_job->name) && number <= in_job->lines.count) {
         line->file = in_job->file;
         line->is_generated = !in_job->lines.items[number - 1];

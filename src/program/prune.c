@@ -96,12 +96,13 @@ static void find_dead_assignments(Decoder *decoder) {
             find_live_assignments(&liveness, variable);
 }
 
-// A load stays even if its value is dropped, because it can be out of bounds or in a race.
+// A load stays even if its value is dropped, because it can be out of bounds or in a race. But for `v.xy`
+// compilers load all of `v`, though the shader does not read the rest.
 static bool is_needed(const Op *op, const bool *is_used) {
     if (op->kind == OP_MOVE)
         return op->result_count;
-    bool is_needed =
-        op->result_count == 0 || op->kind == OP_LOAD || op->kind == OP_ATOMIC || op->kind == OP_TEXEL_LOAD;
+    bool is_needed = op->result_count == 0 || (op->kind == OP_LOAD && !op->access.is_swizzled_away) ||
+                     op->kind == OP_ATOMIC || op->kind == OP_TEXEL_LOAD;
     for (uint32_t index = 0; index < op->result_count; index++)
         is_needed |= is_used[op->results[index] >> 1];
     return is_needed;

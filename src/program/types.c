@@ -155,20 +155,27 @@ static bool has_same_form(const Type *a, const Type *b) {
     return a->role == b->role && a->scalars == b->scalars && a->count == b->count && !a->runtime;
 }
 
+// DXC and Slang put a structured buffer's array into a block whose only member has no name.
+static bool is_wrapper(const Type *type) {
+    return type->count == 1 && same_string(type->members->name, "_0");
+}
+
 void variable_path(Text *text, const Region *region, uint64_t offset, const Type *part) {
     const Variable *variable = region->variable;
     size_t start = text->size;
     text_add(text, variable->name);
     if (variable->is_array)
         text_printf(text, "[%" PRIu32 "]", region->element);
+    if (variable->storage == STORAGE_IMAGE)
+        return;
     for (const Type *type = variable->type; type->role != ROLE_SCALAR && (type->count || type->runtime) &&
                                             !(part && has_same_form(type, part));) {
         uint64_t child = child_at(type, &offset);
-        if (type->role == ROLE_STRUCT)
+        if (type->role == ROLE_STRUCT && !(text->size > start && is_wrapper(type)))
             text_printf(text, "%s%s", text->size > start ? "." : "", type->members[child].name);
         else if (type->role == ROLE_VECTOR && child < MOST_COMPONENTS)
             text_printf(text, ".%c", "xyzw"[child]);
-        else
+        else if (type->role != ROLE_STRUCT)
             text_printf(text, "[%" PRIu64 "]", child);
         type = type_child(type, child);
     }

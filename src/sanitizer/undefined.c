@@ -132,6 +132,27 @@ void make_uninitialized(Memory *memory, uint64_t offset, uint64_t size) {
         memory->undefined[word] = NEVER_WRITTEN;
 }
 
+bool was_read_at(const Sanitizer *sanitizer, Undefined undefined, const Accesses *accesses, uint32_t lane) {
+    const Origin *origin = origin_of(sanitizer, undefined);
+    return (origin->op->kind == OP_LOAD || origin->op->kind == OP_ATOMIC) &&
+           origin->range->memory == accesses->range->memory &&
+           origin->range->start + origin->details[0] == accesses->range->start + accesses->offsets[lane];
+}
+
+void allow_branches(Sanitizer *sanitizer, Undefined undefined) {
+    if (origin_of(sanitizer, undefined)->range)
+        sanitizer->origins.items[undefined >> ORIGIN_SHIFT].allows_branches = true;
+}
+
+// A shader that lacks small types writes a part of a word and puts the rest back, which stays unwritten.
+Undefined store_in_resource(Sanitizer *sanitizer, const Op *op, const Accesses *accesses, uint32_t lane,
+                            Undefined undefined) {
+    if (~undefined & low_bits(MIN(accesses->size, 8U)) && was_read_at(sanitizer, undefined, accesses, lane))
+        return (NEVER_WRITTEN & ~UNDEFINED_BYTES) | (undefined & UNDEFINED_BYTES);
+    report_use(sanitizer, op, lane, undefined, USE_STORE, accesses->range, accesses->offsets[lane]);
+    return 0;
+}
+
 static void describe_result(Text *text, const Origin *origin) {
     const Op *op = origin->op;
     text_add(text, "use of the undefined result of ");
@@ -169,6 +190,8 @@ void report_use(Sanitizer *sanitizer, const Op *op, uint32_t lane, Undefined und
         return;
     }
     const Origin *origin = origin_of(sanitizer, undefined);
+    if (use == USE_BRANCH && origin->allows_branches)
+        return;
     Text *text = finding_begin(sanitizer, check_of(origin), op->line, origin->op->line, lane);
     if (!text)
         return;

@@ -28,7 +28,7 @@ void run_texel_offset(Machine *machine, const Op *op) {
                        range ? start + index * range->format->size : UINT32_MAX);
         if (range && (in[0][lane] >= extent.width || in[1][lane] >= extent.height ||
                       in[2][lane] >= extent.depth * extent.layers)) {
-            Origin origin = {op, range, lane, level, {in[0][lane], in[1][lane], in[2][lane]}};
+            Origin origin = {op, range, lane, level, .details = {in[0][lane], in[1][lane], in[2][lane]}};
             set_lane_undefined(machine, op->results[0], lane,
                                undefined_from(machine->sanitizer, &origin, UNDEFINED_BYTES));
         }

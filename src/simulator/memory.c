@@ -58,7 +58,7 @@ static bool any_undefined(const Accesses *accesses) {
 
 Undefined undefined_at(Machine *machine, const Op *op, const Accesses *accesses, uint32_t lane) {
     const Memory *memory = accesses->range->memory;
-    Origin origin = {op, accesses->range, lane, 0, {accesses->offsets[lane]}};
+    Origin origin = {op, accesses->range, lane, .details = {accesses->offsets[lane]}};
     return memory->undefined ? undefined_in_memory(machine->sanitizer, memory, place_of(accesses, lane),
                                                    accesses->size, &origin)
                              : 0;
@@ -99,10 +99,9 @@ void store_undefined(Machine *machine, const Op *op, const Accesses *accesses, u
     Memory *memory = accesses->range->memory;
     undefined = undefined & low_bits(MIN(accesses->size, 8U)) ? undefined : 0;
     if (undefined && memory->is_resource)
-        report_use(machine->sanitizer, op, lane, undefined, USE_STORE, accesses->range,
-                   accesses->offsets[lane]);
+        undefined = store_in_resource(machine->sanitizer, op, accesses, lane, undefined);
     if (memory->undefined)
-        set_undefined(memory, place_of(accesses, lane), accesses->size, memory->is_resource ? 0 : undefined);
+        set_undefined(memory, place_of(accesses, lane), accesses->size, undefined);
 }
 
 static void store(Machine *machine, const Op *op, Accesses *accesses) {
@@ -126,16 +125,31 @@ void run_store(Machine *machine, const Op *op) {
     access_memory(machine, op, ACCESS_WRITE, store);
 }
 
-// A comparison decides what is stored as a branch would.
+// A comparison decides what is stored as a branch would, unless it only asks whether the memory has changed
+// since it was read. Gives false if it would store the very value that it compares with.
+static bool follow_comparison(Machine *machine, const Op *op, const Accesses *access, uint32_t lane,
+                              Undefined there) {
+    Undefined expected = undefined_of(machine, op->operands[3])[lane];
+    bool only_reads =
+        !expected && !undefined_of(machine, op->operands[2])[lane] &&
+        lane_value(machine, op->operands[2], lane) == lane_value(machine, op->operands[3], lane);
+    if (was_read_at(machine->sanitizer, expected, access, lane)) {
+        allow_branches(machine->sanitizer, expected);
+        allow_branches(machine->sanitizer, there);
+    } else if (!only_reads && (there | expected)) {
+        report_use(machine->sanitizer, op, lane, there ? there : expected, USE_BRANCH, NULL, 0);
+    }
+    return !only_reads;
+}
+
 static void follow_atomic(Machine *machine, const Op *op, const Accesses *access, uint32_t lane,
                           uint64_t old) {
     AtomicKind kind = op->access.atomic;
     Undefined there = kind == ATOMIC_STORE ? 0 : undefined_at(machine, op, access, lane);
     Undefined given = undefined_of(machine, op->operands[2])[lane];
-    Undefined compared = there ? there : undefined_of(machine, op->operands[3])[lane];
     set_lane_undefined(machine, op->results[0], lane, there);
-    if (kind == ATOMIC_COMPARE && compared)
-        report_use(machine->sanitizer, op, lane, compared, USE_BRANCH, NULL, 0);
+    if (kind == ATOMIC_COMPARE && !follow_comparison(machine, op, access, lane, there))
+        return;
     if (kind == ATOMIC_COMBINE && (there | given))
         given = undefined_result(op->access.combine,
                                  (uint64_t[]){old, lane_value(machine, op->operands[2], lane), 0},

@@ -59,7 +59,7 @@ void run_resolve(Machine *machine, const Op *op) {
         if (!range || offset >= range->size || address & (op->resolve.alignment - 1))
             set_lane_undefined(machine, op->results[1], lane,
                                undefined_from(machine->sanitizer,
-                                              &(Origin){op, range, lane, 0, {address, offset}},
+                                              &(Origin){op, range, lane, .details = {address, offset}},
                                               UNDEFINED_BYTES));
     }
     spread_undefined(machine, op, 1);
@@ -112,7 +112,8 @@ void run_forget(Machine *machine, const Op *op) {
 
 // A shader that is valid never mixes these up, but the validator does not look at every operand.
 static uint32_t access_size(const Op *op, const Range *range) {
-    bool is_write = op->kind != OP_LOAD && op->kind != OP_TEXEL_LOAD;
+    bool is_write = op->kind != OP_LOAD && op->kind != OP_TEXEL_LOAD &&
+                    (op->kind != OP_ATOMIC || op->access.atomic != ATOMIC_LOAD);
     if (!range->memory || (is_write && !range->memory->access_kinds && !range->memory->lane_stride))
         return UINT32_MAX;
     if (op->access.size)
