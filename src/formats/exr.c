@@ -6,6 +6,7 @@
 #include <libdeflate.h>
 #include <openexr.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 static Library openexr = {LIBOPENEXRCORE_NAME, "EXR", NULL};
@@ -154,6 +155,31 @@ typedef struct {
     uint64_t first, count;
 } Chunks;
 
+// EXR's ZIP deflates the even bytes and then the odd ones, each as its difference from the last. The
+// library's own way uses zlib, which takes three times as long. The result goes back to it, so this must not
+// fail.
+static exr_result_t inflate_chunk(exr_decode_pipeline_t *decoder) {
+    size_t size = decoder->chunk.unpacked_size;
+    uint8_t *bytes = decoder->unpacked_buffer;
+    if (decoder->chunk.packed_size == size) {
+        memmove(bytes, decoder->packed_buffer, size);
+        return EXR_ERR_SUCCESS;
+    }
+    uint8_t *differences = malloc(size);
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    bool is_whole =
+        differences && decompressor && size % 2 == 0 &&
+        libdeflate_zlib_decompress(decompressor, decoder->packed_buffer, decoder->chunk.packed_size,
+                                   differences, size, NULL) == LIBDEFLATE_SUCCESS;
+    uint8_t last = 128;
+    for (size_t half = 0; is_whole && half < 2; half++)
+        for (size_t pair = 0; pair < size / 2; pair++)
+            bytes[2 * pair + half] = last = (uint8_t)(last + (differences[half * (size / 2) + pair] ^ 128));
+    libdeflate_free_decompressor(decompressor);
+    free(differences);
+    return is_whole ? EXR_ERR_SUCCESS : EXR_ERR_CORRUPT_CHUNK;
+}
+
 static void read_chunk(const Reader *reader, uint64_t index, exr_decode_pipeline_t *decoder) {
     const Picture *picture = &reader->picture;
     uint64_t columns = ceil_div(picture->width, reader->across);
@@ -184,6 +210,8 @@ static void read_chunk(const Reader *reader, uint64_t index, exr_decode_pipeline
                                          ((top * picture->width + left) * picture->channels + target) * size;
     }
     check(EXR(exr_decoding_choose_default_routines)(reader->context, 0, decoder), reader->blame);
+    if (chunk.compression == EXR_COMPRESSION_ZIP || chunk.compression == EXR_COMPRESSION_ZIPS)
+        decoder->decompress_fn = inflate_chunk;
     check(EXR(exr_decoding_run)(reader->context, 0, decoder), reader->blame);
 }
 
@@ -253,9 +281,8 @@ static void gather_rows(const Picture *picture, uint64_t top, uint64_t rows, uin
             }
 }
 
-// EXR's ZIP deflates the even bytes and then the odd ones, each as its difference from the last. The library
-// would do that with zlib on one thread, several times more slowly. A chunk that does not shrink is stored as
-// it is.
+// The reverse of inflate_chunk. The library would compress with zlib, on one thread. A chunk that does not
+// shrink is stored as it is.
 static void compress_chunk(Arena *scratch, void *context) {
     const Writer *writer = context;
     uint64_t index = writer->index;

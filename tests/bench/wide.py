@@ -1,4 +1,6 @@
 """Formats, sources, rules, pictures and streams, each beside a memory copy or the usual library for it."""
+import json
+
 import numpy as np
 from rig import MIB, block, faster, report, shader
 
@@ -140,6 +142,38 @@ def pictures(rig):
     report("writing a PNG of 4096 by 4096", times["write"], faster(times, "write", "stb_image_write"))
     report("reading it", times["read"])
     report("reading it into floats", times["scale"])
+    times = rig.race(
+        {
+            "write": "vkrun rgba32f.json -i x=p.png -o x=p.exr",
+            "read": "vkrun rgba32f.json -i x=p.exr -o x=raw:/dev/null",
+        },
+        3,
+    )
+    report("that, and writing the floats as EXR", times["write"])
+    report("reading the EXR", times["read"])
+
+
+def tensors(rig):
+    x = np.random.default_rng(7).standard_normal(COUNT).astype("f4")
+    np.savez_compressed(rig.folder / "t.npz", x=x)
+    # The other tensor is a hole in the file.
+    start = 10 * 10**9
+    entries = {
+        "other": {"dtype": "U8", "shape": [start], "data_offsets": [0, start]},
+        "x": {"dtype": "F32", "shape": [COUNT], "data_offsets": [start, start + x.nbytes]},
+    }
+    header = json.dumps(entries).encode()
+    with open(rig.folder / "t.safetensors", "wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.seek(start, 1)
+        file.write(x.tobytes())
+    x.tofile(rig.folder / "t.bin")
+    rig.write("tensor.json", idle_job())
+    commands = {kind: f"vkrun tensor.json -i x=t.{kind} -o x=raw:/dev/null" for kind in ("bin", "npz", "safetensors")}
+    times = rig.race(commands | {"numpy.load": lambda: np.load(rig.folder / "t.npz")["x"]}, 5)
+    report("10 million floats from a compressed npz", times["npz"], faster(times, "npz", "numpy.load"))
+    peak = f"peak {rig.peak_mib(commands['safetensors']):.0f} MiB"
+    report("from a safetensors file of 10 GB", times["safetensors"], faster(times, "safetensors", "bin"), peak)
 
 
 def streams(rig):
@@ -186,4 +220,4 @@ def tiny_records(rig):
         report(f"{records:,} records of 16 bytes", times["vkrun"], each, faster(times, "vkrun", "alone"))
 
 
-WORKLOADS = [text, pictures, streams, tiny_records, formats, sources, rules]
+WORKLOADS = [text, pictures, tensors, streams, tiny_records, formats, sources, rules]
