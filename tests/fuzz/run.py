@@ -177,6 +177,9 @@ def fuzz(folder, seconds, target):
             "-timeout=20",
             "-print_final_stats=1",
             "-detect_leaks=0",
+            # The thread that would watch the resident size is itself reported as a leak.
+            "-rss_limit_mb=0",
+            "-malloc_limit_mb=4096",
             f"-artifact_prefix={target}.",
         ],
         cwd=folder,
