@@ -9,7 +9,7 @@
 // ---- Files
 
 typedef struct FileFormat FileFormat;
-extern const FileFormat format_json, format_npy, format_png;
+extern const FileFormat format_json, format_npy, format_png, format_exr;
 
 typedef struct {
     const FileFormat *format; // null if neither a prefix nor the extension tells it

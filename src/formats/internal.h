@@ -44,7 +44,7 @@ struct FileFormat {
 };
 
 extern const FileFormat format_raw, format_text, format_csv, format_tsv, format_hdr, format_jpeg, format_bmp,
-    format_tga, format_pnm, format_npz, format_safetensors, format_gguf, format_exr, format_ktx2, format_dds;
+    format_tga, format_pnm, format_npz, format_safetensors, format_gguf, format_ktx2, format_dds;
 
 // Text, if the first bytes tell no other format.
 const FileFormat *format_recognise(Blob start);

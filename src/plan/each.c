@@ -64,22 +64,40 @@ void find_variables(PendingStep *pending) {
     }
 }
 
-static bool is_png(Planner *planner, Path path) {
-    return path.template && path_location(planner->arena, path, &planner->scope).format == &format_png;
+static bool is_in(Planner *planner, Path path, const FileFormat *format) {
+    return path.template && path_location(planner->arena, path, &planner->scope).format == format;
 }
 
-// Whole numbers of the picture's own depth serve wherever nothing shows that they are not floats.
-static bool keeps_depth(Planner *planner, const Entry *entry) {
+// Values of the picture's own depth serve wherever nothing shows that they are not floats.
+static bool keeps_depth(Planner *planner, const Entry *entry, const FileFormat *format) {
     const Settings *outputs = &planner->request->overrides->outputs;
     const char *output = setting_value(outputs, entry->name);
     const JobResource *spec = entry->spec;
-    if (output ? source_location(planner->arena, output, "", NOWHERE).format == &format_png
-               : is_png(planner, spec->output))
+    if (output ? source_location(planner->arena, output, "", NOWHERE).format == format
+               : is_in(planner, spec->output, format))
         return true;
     if (spec->expectation)
-        return is_png(planner, spec->expectation->source.file);
+        return is_in(planner, spec->expectation->source.file, format);
     return outputs->count && !output && !spec->output.template && planner->steps.count == 1 &&
            !planner->job->has_expectations && !planner->job->mentions.count;
+}
+
+static const Type *pixel_for_each(Planner *planner, const Entry *entry) {
+    Scalar depth = entry->picture->scalar;
+    if ((depth == SCALAR_U8 || depth == SCALAR_U16) && keeps_depth(planner, entry, &format_png))
+        return texel_type(planner->arena,
+                          texel_format_with(NUMERIC_UNORM, 8 * (uint64_t)leaf_of(depth).size, 4));
+    return type_builtin(planner->arena,
+                        depth == SCALAR_F16 && keeps_depth(planner, entry, &format_exr) ? "f16vec4" : "vec4");
+}
+
+// A texture counts as a picture of floats, or of its own depth where PNG has that.
+static const Picture *picture_of(Arena *arena, const Source *source) {
+    if (source->kind != SOURCE_TEXTURE)
+        return source->kind == SOURCE_PICTURE ? arena_copy(arena, &source->picture, sizeof(Picture)) : NULL;
+    Leaf leaf = source->stored->leaf;
+    Picture picture = {.scalar = leaf.normalized || leaf.scalar == SCALAR_F16 ? leaf.scalar : SCALAR_F32};
+    return arena_copy(arena, &picture, sizeof picture);
 }
 
 static const Type *element_for_each(Planner *planner, Entry *entry) {
@@ -92,19 +110,19 @@ static const Type *element_for_each(Planner *planner, Entry *entry) {
     const Type *taken =
         model && model->typing != IN_PROGRESS ? type_element(entry_type(planner, model)) : NULL;
     // The source of a stream gives way to its records, but not before it has told their depth.
-    entry->picture =
-        source->kind == SOURCE_PICTURE ? arena_copy(arena, &source->picture, sizeof(Picture)) : NULL;
+    entry->picture = picture_of(arena, source);
     entry->picture = model ? model->picture : entry->picture;
-    if (entry->picture && !scalar_is_float(entry->picture->scalar) && keeps_depth(planner, entry))
-        return texel_type(
-            arena, texel_format_with(NUMERIC_UNORM, 8 * (uint64_t)leaf_of(entry->picture->scalar).size, 4));
     if (entry->picture)
-        return type_builtin(arena, "vec4");
+        return pixel_for_each(planner, entry);
     const Type *array = source->kind == SOURCE_TENSOR ? source->stored : NULL;
     array = entry->resource->streamed ? planner->request->inputs->lookahead.array : array;
     if (array && array->has_struct)
         refuse(entry->resource->span,
                "the file of \"%s\" holds records; give it a \"type\" that an include declares", entry->name);
+    if (array && array->leaf.opaque)
+        refuse(entry->resource->span,
+               "the file of \"%s\" holds opaque items; a job can give it a \"type\", such as bfloat16",
+               entry->name);
     if (array)
         return type_scalar(
             arena, leaf_of(array->leaf.scalar == SCALAR_LONG_DOUBLE ? SCALAR_F64 : array->leaf.scalar));

@@ -80,6 +80,10 @@ static void describe_buffer(Arena *arena, const Type *type, Variable *variable) 
         convert(variable, "vec4", "uvec2",
                 "$ = vec4(unpackUnorm2x16(@.$[vkrun_at].x), unpackUnorm2x16(@.$[vkrun_at].y));",
                 "@.$[vkrun_at] = uvec2(packUnorm2x16($.xy), packUnorm2x16($.zw));");
+    else if (entry->picture && leaf.scalar == SCALAR_F16)
+        convert(variable, "vec4", "uvec2",
+                "$ = vec4(unpackHalf2x16(@.$[vkrun_at].x), unpackHalf2x16(@.$[vkrun_at].y));",
+                "@.$[vkrun_at] = uvec2(packHalf2x16($.xy), packHalf2x16($.zw));");
     else if (leaf.scalar == SCALAR_BF16 &&
              element->role == ROLE_SCALAR) // rounded to the nearest, ties to even
         convert(variable, "float", "uint16_t", "$ = uintBitsToFloat(uint(@.$[vkrun_at]) << 16);",

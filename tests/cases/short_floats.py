@@ -75,3 +75,4 @@ def test_opaque_npy_needs_a_type_of_its_size(lab):
     equal(lab.values(viewed("uint16", file="x.npy"))["v"], [0x3F80, 0xC020])
     for job in (holding(file="x.npy"), viewed("float16", file="x.npy"), viewed("float8_e4m3", file="x.npy")):
         lab.refuses(job, 'the "type" bfloat16')
+    lab.call("-e", "x += x", "-i", "x=x.npy", status=2, says="opaque")

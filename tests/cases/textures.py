@@ -358,3 +358,15 @@ def test_two_runs_are_compared_at_every_level(lab):
     lab.save("job.json", job)
     done = lab.call("test", "job.json", "--sanitize", "--subgroup-size", "128", "--against", "cpu", status=1)
     assert b"m.mip3" in done.stdout + done.stderr
+
+
+def test_one_line_shaders_see_pixels(lab):
+    lab.save("a.ktx2", ktx2(RGBA8, (2, 1), [bytes([0, 51, 102, 255] * 2)]))
+    lab.call("-e", "c.r = c.g + c.b", "-i", "c=a.ktx2", "-o", "c=out.png")
+    equal(np.array(Image.open(lab.path("out.png"))), np.uint8([[[153, 51, 102, 255]] * 2]))
+    for dtype, kind in [("f2", "16-bit"), ("f4", "32-bit"), ("u4", "32-bit")]:
+        lab.save("a.exr", exr({name: np.full((1, 2), 1 + k, dtype) for k, name in enumerate("RGBA")}))
+        lab.call("-e", "c.r = c.b * 1.5", "-i", "c=a.exr", "-o", "c=out.exr")
+        assert f"{kind} floating" in lab.shell("exrheader out.exr")
+        equal(lab.values(through_image("rgba32f", file="out.exr"))["m"], [[[4.5, 2, 3, 4]] * 2])
+        lab.call("-e", "c.r = 0", "-i", "c=a.exr", "-o", "c=out.png")
