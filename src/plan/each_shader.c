@@ -204,6 +204,8 @@ static void add_declarations(Generator *generator) {
         Answer answer = {0};
         if (scope_ask(parameters, &(Query){.ask = ASK_TEXT, .name = *word}, &answer) && !answer.text)
             add_constant(generator, *word, answer.value);
+        else if (answer.text)
+            text_printf(generator->legend, ", but not %s, whose value is no number", *word);
     }
 }
 
