@@ -25,8 +25,14 @@ void client_print_chatter(Blob text) {
         write_fully(STDERR_FILENO, text.data, text.size);
 }
 
+// Null also for a resident that a signal has stopped.
 static Channel *ask(const Client *client, Arena *arena, const char *name, RequestKind kind) {
-    return name ? folder_ask(arena, client->folder, name, (Request){kind, client->identity.linger_ms}) : NULL;
+    Channel *channel =
+        name ? folder_ask(arena, client->folder, name, (Request){kind, client->identity.linger_ms}) : NULL;
+    if (!channel || !process_is_stopped(channel->watched))
+        return channel;
+    channel_close(channel);
+    return NULL;
 }
 
 static const char *start(const Client *client, Arena *arena, bool joins) {
@@ -39,32 +45,38 @@ static bool may_start(const Client *client) {
     return client->options.expected_jobs != 0;
 }
 
+// Commands spread over the residents by their process ids.
+static Channel *ask_one_of(const Client *client, Arena *arena, const Strings *names, RequestKind kind) {
+    Channel *channel = NULL;
+    for (size_t turn = 0; !channel && turn < names->count; turn++)
+        channel = ask(client, arena, names->items[((size_t)getpid() + turn) % names->count], kind);
+    return channel;
+}
+
+static Channel *ask_new(const Client *client, Arena *arena, bool joins, RequestKind kind) {
+    return may_start(client) ? ask(client, arena, start(client, arena, joins), kind) : NULL;
+}
+
 static Channel *ask_any(const Client *client, RequestKind kind) {
     Strings names = folder_names(client->arena, client->folder, client->prefix);
-    EACH (name, names) {
-        Channel *channel = ask(client, client->arena, *name, kind);
-        if (channel && (names.count == 1 || !process_is_stopped(channel->watched)))
-            return channel;
-        if (channel)
-            channel_close(channel);
-    }
-    return may_start(client) ? ask(client, client->arena, start(client, client->arena, true), kind) : NULL;
+    Channel *channel = ask_one_of(client, client->arena, &names, kind);
+    return channel ? channel : ask_new(client, client->arena, true, kind);
+}
+
+static bool receive_answer(Channel *channel, Frame *answer) {
+    bool has_come = channel && channel_receive(channel, answer);
+    if (channel)
+        channel_close(channel);
+    return has_come;
 }
 
 // A resident whose driver has been replaced leaves without an answer, so a second one is tried.
-static bool await_answer(Client *client, Channel *channel, RequestKind kind, Blob *answer) {
-    for (int tries = 0; channel;
-         channel = ++tries < 2 && may_start(client)
-                       ? ask(client, client->arena, start(client, client->arena, true), kind)
-                       : NULL) {
-        Frame frame = {.kind = REPLY_BUSY};
-        bool has_come = channel_receive(channel, &frame);
-        channel_close(channel);
-        *answer = frame.payload;
-        if (has_come)
-            return frame.kind == REPLY_DONE;
-    }
-    return false;
+static bool await_answer(const Client *client, Channel *channel, RequestKind kind, Blob *answer) {
+    Frame frame = {.kind = REPLY_BUSY};
+    if (channel && !receive_answer(channel, &frame))
+        receive_answer(ask_new(client, client->arena, true, kind), &frame);
+    *answer = frame.payload;
+    return frame.kind == REPLY_DONE;
 }
 
 bool client_find_resident(Client *client, Arena *arena, bool (*try_channel)(void *context, Channel *channel),
@@ -74,16 +86,16 @@ bool client_find_resident(Client *client, Arena *arena, bool (*try_channel)(void
         return false;
     Strings names = folder_names(arena, client->folder, client->prefix);
     // An idle one is best. Failing that, it is worth waiting for one about as long as opening takes.
-    for (size_t turn = names.count == 1; turn <= names.count && names.count; turn++) {
-        bool waits = turn == names.count;
-        Channel *channel = ask(client, arena, names.items[waits ? (size_t)getpid() % names.count : turn],
-                               waits ? REQUEST_JOB : REQUEST_JOB_IF_IDLE);
-        if (channel && try_channel(context, channel))
+    for (size_t index = 0; names.count > 1 && index < names.count; index++) {
+        Channel *idle = ask(client, arena, names.items[index], REQUEST_JOB_IF_IDLE);
+        if (idle && try_channel(context, idle))
             return true;
     }
-    Channel *channel =
-        may_start(client) ? ask(client, arena, start(client, arena, names.count == 0), REQUEST_JOB) : NULL;
-    return channel && try_channel(context, channel);
+    Channel *queued = ask_one_of(client, arena, &names, REQUEST_JOB);
+    if (queued && try_channel(context, queued))
+        return true;
+    Channel *fresh = ask_new(client, arena, !queued, REQUEST_JOB);
+    return fresh && try_channel(context, fresh);
 }
 
 // Whether a suite gains from a resident depends on the kind of device, which is therefore remembered.

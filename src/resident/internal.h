@@ -75,7 +75,7 @@ const char *folder_start(Arena *arena, const Folder *folder, const char *prefix,
 typedef struct {
     Arena *arena;
     GpuOptions options;
-    const Folder *folder; // null once residents are given up on
+    const Folder *folder; // null if it can have no resident
     Identity identity;
     const char *prefix; // of the sockets that serve it
     Channel *describing;
