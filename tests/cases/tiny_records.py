@@ -25,9 +25,8 @@ def test_every_record_comes_out_in_order(lab):
 def test_they_share_submissions(lab):
     lab.save("job.json", summing(1))
     lab.save("in.bin", np.ones(5000, "u4"))
-    lab.shell(
-        f"LD_PRELOAD={lab.setup.shim['LD_PRELOAD']} SHIM_LOG=log VKRUN_LINGER=0 vkrun job.json {' '.join(RAW)} <in.bin >out"
-    )
+    lab.env |= lab.setup.shim | {"SHIM_LOG": "log", "VKRUN_LINGER": "0"}
+    lab.shell(f"vkrun job.json {' '.join(RAW)} <in.bin >out")
     assert lab.path("log").read_text().split().count("vkQueueSubmit") < 2500
 
 
