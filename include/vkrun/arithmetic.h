@@ -103,6 +103,7 @@ typedef enum {
     F_TO_F32,
     F_TO_F64,
     F_TO_HALF,
+    F_TO_BFLOAT,
     HALF_TO_F32,
     // For atomics, which have no step in which to widen
     HALF_ADD,

@@ -5,7 +5,7 @@
 #include "vkrun/arithmetic.h"
 #include "vkrun/backend.h"
 
-enum { MOST_LANES = 1024, MOST_SITES = 1 << 16 };
+enum { MOST_LANES = 1024, MOST_SITES = 1 << 16, MOST_COOPERATIVE_COMPONENTS = 4096 };
 
 // A register holds one scalar for each lane. It is twice the number of its slot, plus 1 if it has 64 bits and
 // so takes the next slot too. Register 0 holds zeros.
@@ -94,33 +94,34 @@ enum {
 
 // After each kind: its results, then its operands.
 typedef enum {
-    OP_ARITHMETIC,    // result; a, b, c
-    OP_COPY,          // result; value
-    OP_MOVE,          // variable; value. The only one that leaves the result of inactive lanes as it was.
-    OP_BUILT_IN,      // result
-    OP_UNINITIALIZED, // result
-    OP_UNDEFINED_IF,  // result; value, condition, the operand to show
-    OP_INDEX,         // offset; offset, index
-    OP_RESOLVE,       // region, offset; address
-    OP_ARRAY_LENGTH,  // length; region
-    OP_LOAD,          // value; region, offset
-    OP_STORE,         // ; region, offset, value
-    OP_ATOMIC,        // old value; region, offset, value, comparator
-    OP_FORGET,        // makes a local variable in memory uninitialised
-    OP_FENCE,         //
-    OP_BARRIER,       //
-    OP_SCAN,          // result; value, identity
-    OP_SHUFFLE,       // result; value, lane in the subgroup
-    OP_TEXEL_OFFSET,  // offset; region, x, y, z or layer, level
-    OP_TEXEL_LOAD,    // four channels; region, offset
-    OP_TEXEL_STORE,   // ; region, offset, four channels
-    OP_IMAGE_SIZE,    // width, height, depth or layers, levels; region, level
-    OP_SAMPLE,        // four channels; see SAMPLE_IMAGE
-    OP_PRINTF,        // ; the scalars of the arguments
-    OP_BRANCH,        // ; condition. With one target it has no condition.
-    OP_SWITCH,        // ; selector
-    OP_UNREACHABLE,   //
-    OP_TRACE,         // ; region, offset, the scalars of the values
+    OP_ARITHMETIC,     // result; a, b, c
+    OP_COPY,           // result; value
+    OP_MOVE,           // variable; value. The only one that leaves the result of inactive lanes as it was.
+    OP_BUILT_IN,       // result
+    OP_UNINITIALIZED,  // result
+    OP_UNDEFINED_IF,   // result; value, condition, the operand to show
+    OP_INDEX,          // offset; offset, index
+    OP_RESOLVE,        // region, offset; address
+    OP_ARRAY_LENGTH,   // length; region
+    OP_LOAD,           // value; region, offset
+    OP_STORE,          // ; region, offset, value
+    OP_ATOMIC,         // old value; region, offset, value, comparator
+    OP_FORGET,         // makes a local variable in memory uninitialised
+    OP_FENCE,          //
+    OP_BARRIER,        //
+    OP_SCAN,           // result; value, identity
+    OP_SHUFFLE,        // result; value, lane in the subgroup
+    OP_MATRIX_PRODUCT, // each lane's components; those of the left factor, those of the right one
+    OP_TEXEL_OFFSET,   // offset; region, x, y, z or layer, level
+    OP_TEXEL_LOAD,     // four channels; region, offset
+    OP_TEXEL_STORE,    // ; region, offset, four channels
+    OP_IMAGE_SIZE,     // width, height, depth or layers, levels; region, level
+    OP_SAMPLE,         // four channels; see SAMPLE_IMAGE
+    OP_PRINTF,         // ; the scalars of the arguments
+    OP_BRANCH,         // ; condition. With one target it has no condition.
+    OP_SWITCH,         // ; selector
+    OP_UNREACHABLE,    //
+    OP_TRACE,          // ; region, offset, the scalars of the values
     OP_KINDS,
 } OpKind;
 
@@ -141,6 +142,12 @@ typedef struct {
 } Target;
 typedef LIST(Target) Targets;
 
+// Its components are doubles, or integers of 64 bits.
+typedef struct {
+    uint32_t rows, depth, columns;
+    bool is_float;
+} MatrixProduct;
+
 typedef struct {
     OpKind kind;
     uint32_t result_count, operand_count;
@@ -150,6 +157,7 @@ typedef struct {
     union {
         const Arithmetic *arithmetic;
         BuiltIn built_in;
+        MatrixProduct product;
         struct {
             const Variable *variable; // that is read or forgotten; or null
             uint64_t offset;

@@ -140,6 +140,18 @@ void store_through(Decoder *decoder, const Value *pointer, const Value *value) {
     store(decoder, pointer, value, &(MemoryOperands){0});
 }
 
+Value load_as_stated(Decoder *decoder, const Value *pointer, uint32_t position) {
+    MemoryOperands operands = memory_operands(decoder, &position);
+    operands.alignment = 0;
+    return load(decoder, pointer, &operands);
+}
+
+void store_as_stated(Decoder *decoder, const Value *pointer, const Value *value, uint32_t position) {
+    MemoryOperands operands = memory_operands(decoder, &position);
+    operands.alignment = 0;
+    store(decoder, pointer, value, &operands);
+}
+
 // With one set of memory operands, it holds for both pointers.
 static void copy_memory(Decoder *decoder) {
     uint32_t position = 3;

@@ -49,6 +49,13 @@ static inline uint32_t to_half(double value) {
     return fits ? code : (value < 0 ? 0xFC00U : 0x7C00U);
 }
 
+// The code of a value that is too large is that of an infinity.
+static inline uint32_t to_bfloat(double value) {
+    uint64_t code = 0;
+    short_float_code(SCALAR_BF16, number_real(value), &code);
+    return (uint32_t)code;
+}
+
 // Name, kind of operands, type of result, propagation, expression. `Same` is the type of the operands.
 // clang-format off
 #define OPERATIONS(X) \
@@ -141,6 +148,7 @@ static inline uint32_t to_half(double value) {
     X(F_TO_F32, F, float, SPREADS, a) \
     X(F_TO_F64, F, double, SPREADS, a) \
     X(F_TO_HALF, F, uint32_t, SPREADS, to_half(a)) \
+    X(F_TO_BFLOAT, F, uint32_t, SPREADS, to_bfloat(a)) \
     X(HALF_TO_F32, U, float, SPREADS, from_half(a)) \
     X(HALF_ADD, U, uint32_t, SPREADS, to_half(from_half(a) + from_half(b))) \
     X(HALF_MIN, U, uint32_t, SPREADS, to_half(fmin(from_half(a), from_half(b)))) \

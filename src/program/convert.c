@@ -7,6 +7,8 @@ Register widen(Decoder *decoder, Register value, Scalar type, bool is_signed) {
     unsigned spare = 32 - 8 * MIN(scalar_size(type), 4U);
     if (type == SCALAR_F16)
         return compute1(decoder, HALF_TO_F32, value);
+    if (type == SCALAR_BF16)
+        return compute_with(decoder, SHIFT_LEFT, value, spare);
     if (!is_signed)
         return value;
     return compute_with(decoder, SHIFT_RIGHT_SIGNED, compute_with(decoder, SHIFT_LEFT, value, spare), spare);
@@ -23,6 +25,8 @@ Register narrow(Decoder *decoder, Register value, Scalar type) {
     bool is_wide = scalar_size(type) == sizeof(uint64_t);
     if (type == SCALAR_F16)
         return compute1(decoder, F_TO_HALF, value);
+    if (type == SCALAR_BF16)
+        return compute1(decoder, F_TO_BFLOAT, value);
     if (scalar_is_float(type))
         return register_is_wide(value) == is_wide ? value
                                                   : compute1(decoder, is_wide ? F_TO_F64 : F_TO_F32, value);

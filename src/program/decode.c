@@ -26,10 +26,11 @@ void set_instruction(Decoder *decoder, Instruction instruction) {
 }
 
 static void decode_operation(Decoder *decoder) {
-    static bool (*const families[])(Decoder *) = {decode_access,     decode_access_chain, decode_composite,
-                                                  decode_conversion, decode_arithmetic,   decode_matrix,
-                                                  decode_atomic,     decode_barrier,      decode_subgroup,
-                                                  decode_image,      decode_constant,     decode_dot_product};
+    static bool (*const families[])(Decoder *) = {
+        decode_access,     decode_access_chain, decode_composite, decode_cooperative_matrix,
+        decode_conversion, decode_arithmetic,   decode_matrix,    decode_atomic,
+        decode_barrier,    decode_subgroup,     decode_image,     decode_constant,
+        decode_dot_product};
     for (size_t family = 0; family < COUNT_OF(families); family++)
         if (families[family](decoder))
             return;
@@ -59,7 +60,8 @@ static void decode_spec_operation(Decoder *decoder, Instruction in) {
     inner[1] = in[1];
     inner[2] = in[2];
     decoder->instruction = inner;
-    if (!decode_composite(decoder) && !decode_conversion(decoder) && !decode_arithmetic(decoder))
+    if (!decode_composite(decoder) && !decode_conversion(decoder) && !decode_arithmetic(decoder) &&
+        !decode_cooperative_matrix(decoder))
         lacks(decoder, "%s on constants", opcode_name(decoder->scratch, opcode(inner)));
 }
 

@@ -7,6 +7,18 @@
 
 enum { MOST_COMPONENTS = 4, MOST_MATRIX_SCALARS = 16 };
 
+// These opcodes are newer than the SPIR-V headers of some systems.
+enum {
+    OP_TYPE_COOPERATIVE_MATRIX = 4456,
+    OP_COOPERATIVE_MATRIX_LOAD,
+    OP_COOPERATIVE_MATRIX_STORE,
+    OP_COOPERATIVE_MATRIX_MUL_ADD,
+    OP_COOPERATIVE_MATRIX_LENGTH,
+    OP_CONSTANT_REPLICATE,
+    OP_SPEC_CONSTANT_REPLICATE,
+    OP_CONSTRUCT_REPLICATE,
+};
+
 typedef enum { VALUE_COMPUTED, VALUE_CONSTANT, VALUE_VARIABLE } ValueKind;
 
 // What is known of one scalar value, or of one scalar of a variable that is kept in registers.
@@ -193,6 +205,12 @@ bool decode_atomic(Decoder *decoder);
 bool decode_barrier(Decoder *decoder);
 bool decode_subgroup(Decoder *decoder);
 bool decode_image(Decoder *decoder);
+bool decode_cooperative_matrix(Decoder *decoder);
+// The components that each invocation holds of a cooperative matrix.
+uint32_t cooperative_length(Decoder *decoder, uint32_t type);
+Register subgroup_reduce(Decoder *decoder, Operator name, Register value);
+// Of two integers of 64 bits.
+Register saturating_sum(Decoder *decoder, Register a, Register b, bool is_signed);
 // These three are for GLSL.std.450.
 bool decode_glsl_function(Decoder *decoder, uint32_t function);
 bool decode_glsl_geometry(Decoder *decoder, uint32_t function);
@@ -214,6 +232,10 @@ Pointer pointer_of(Decoder *decoder, const Value *value);
 StorageClass storage_class_of(const Pointer *pointer);
 Value load_through(Decoder *decoder, const Value *pointer);
 void store_through(Decoder *decoder, const Value *pointer, const Value *value);
+// The same with the memory operands at that word of the current instruction. Their alignment is that of the
+// whole matrix that this is one component of, so it is left out.
+Value load_as_stated(Decoder *decoder, const Value *pointer, uint32_t position);
+void store_as_stated(Decoder *decoder, const Value *pointer, const Value *value, uint32_t position);
 // A pointer's region and offset.
 void locate(Decoder *decoder, const Value *pointer, uint32_t alignment, Register where[2]);
 // Notes that a variable is changed other than by storing one constant in it.

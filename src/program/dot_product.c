@@ -21,7 +21,7 @@ static Register as_double(Decoder *decoder, Register value, bool is_signed) {
     return compute1(decoder, is_signed ? S_TO_F64 : U_TO_F64, value);
 }
 
-static Register saturating_sum(Decoder *decoder, Register a, Register b, bool is_signed) {
+Register saturating_sum(Decoder *decoder, Register a, Register b, bool is_signed) {
     Register sum = compute2(decoder, IADD, a, b);
     if (!is_signed)
         return choose(decoder, compute2(decoder, ULESS, sum, a), integer_like(decoder, a, UINT64_MAX), sum);

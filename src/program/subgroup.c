@@ -12,7 +12,7 @@ static Register scan(Decoder *decoder, Operator name, ScanKind kind, uint32_t cl
     return result_of(op, register_is_wide(value));
 }
 
-static Register reduce(Decoder *decoder, Operator name, Register value) {
+Register subgroup_reduce(Decoder *decoder, Operator name, Register value) {
     return scan(decoder, name, SCAN_REDUCE, decoder->program->subgroup_size, value, 0);
 }
 
@@ -21,7 +21,7 @@ static Register shuffle(Decoder *decoder, Register value, Register lane) {
 }
 
 static Register first_lane(Decoder *decoder) {
-    return reduce(decoder, UMIN, subgroup_lane(decoder));
+    return subgroup_reduce(decoder, UMIN, subgroup_lane(decoder));
 }
 
 // The value, undefined unless all active lanes of the cluster have the same.
@@ -112,7 +112,7 @@ static Register all_equal(Decoder *decoder) {
         Register own = widened(decoder, 4, index, false);
         all = compute2(decoder, AND, compute2(decoder, equal, own, shuffle(decoder, own, first)), all);
     }
-    return reduce(decoder, AND, all);
+    return subgroup_reduce(decoder, AND, all);
 }
 
 static Register bit_of_lane(Decoder *decoder, Register lane, uint32_t part) {
@@ -129,7 +129,8 @@ static void ballot(Decoder *decoder) {
     for (uint32_t part = 0; part < BALLOT_WORDS; part++) {
         Register own = compute2(decoder, AND, component(decoder, operand(decoder, 4), 0),
                                 bit_of_lane(decoder, subgroup_lane(decoder), part));
-        words[part] = part < ballot_words(decoder) ? reduce(decoder, OR, own) : constant(decoder, false, 0);
+        words[part] =
+            part < ballot_words(decoder) ? subgroup_reduce(decoder, OR, own) : constant(decoder, false, 0);
     }
     set_result(decoder, words, BALLOT_WORDS);
 }
@@ -227,8 +228,8 @@ static Register vote(Decoder *decoder, SpvOp code) {
     switch (code) {
     case SpvOpGroupNonUniformElect:
         return compute2(decoder, EQUAL, subgroup_lane(decoder), first_lane(decoder));
-    case SpvOpGroupNonUniformAll: return reduce(decoder, AND, argument(decoder, 4));
-    case SpvOpGroupNonUniformAny: return reduce(decoder, OR, argument(decoder, 4));
+    case SpvOpGroupNonUniformAll: return subgroup_reduce(decoder, AND, argument(decoder, 4));
+    case SpvOpGroupNonUniformAny: return subgroup_reduce(decoder, OR, argument(decoder, 4));
     case SpvOpGroupNonUniformAllEqual: return all_equal(decoder);
     case SpvOpGroupNonUniformInverseBallot: return ballot_bit(decoder, subgroup_lane(decoder), true);
     case SpvOpGroupNonUniformBallotBitExtract: return ballot_bit(decoder, argument(decoder, 5), false);

@@ -82,7 +82,11 @@ static const Type *build_anew(LayoutRules rules, uint32_t id) {
         return type_scalar(decoder->arena, leaf_of(scalar));
     const Type *index = type_scalar(decoder->arena, leaf_of(SCALAR_U32));
     const Type *pair = type_list(decoder->arena, ROLE_VECTOR, index, 2, index->size);
-    switch (opcode(in)) {
+    switch ((uint32_t)opcode(in)) {
+    case OP_TYPE_COOPERATIVE_MATRIX: {
+        const Type *element = build(rules, in[2]);
+        return type_list(decoder->arena, ROLE_ARRAY, element, cooperative_length(decoder, id), element->size);
+    }
     case SpvOpTypeVector: {
         const Type *element = build(rules, in[2]);
         return type_list(decoder->arena, ROLE_VECTOR, element, in[3], element->size);

@@ -67,7 +67,8 @@ Value uninitialized_value(Decoder *decoder, uint32_t type) {
     return value;
 }
 
-// The constituents' scalars, one after another.
+// The constituents' scalars, one after another. A single one that is too short is repeated, as it is for a
+// cooperative matrix and by the instructions that replicate.
 static void concatenate(Decoder *decoder) {
     Value *result = new_result(decoder);
     uint32_t used = 0;
@@ -77,6 +78,9 @@ static void concatenate(Decoder *decoder) {
         memcpy(result->scalars + used, part->scalars, part->count * sizeof *part->scalars);
         used += part->count;
     }
+    for (uint32_t period = used; word_count(decoder->instruction) == 4 && period && used < result->count;
+         used++)
+        result->scalars[used] = result->scalars[used - period];
     require(decoder, used == result->count);
 }
 
@@ -98,7 +102,7 @@ static void set_null(Decoder *decoder) {
 
 bool decode_constant(Decoder *decoder) {
     Instruction in = decoder->instruction;
-    switch (opcode(in)) {
+    switch ((uint32_t)opcode(in)) {
     case SpvOpConstantTrue:
     case SpvOpSpecConstantTrue: set_scalar_constant(decoder, 1); return true;
     case SpvOpConstantFalse:
@@ -107,6 +111,9 @@ bool decode_constant(Decoder *decoder) {
     case SpvOpSpecConstant:
         set_scalar_constant(decoder, in[3] | (word_count(in) > 4 ? (uint64_t)in[4] << 32 : 0));
         return true;
+    case OP_CONSTANT_REPLICATE:
+    case OP_SPEC_CONSTANT_REPLICATE:
+    case OP_CONSTRUCT_REPLICATE:
     case SpvOpConstantComposite:
     case SpvOpSpecConstantComposite: concatenate(decoder); return true;
     case SpvOpConstantNull: set_null(decoder); return true;

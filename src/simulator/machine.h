@@ -128,7 +128,7 @@ typedef void RunOp(Machine *machine, const Op *op);
 RunOp run_arithmetic, run_copy, run_move, run_built_in, run_uninitialized, run_undefined_if;
 RunOp run_index, run_resolve, run_array_length, run_forget;
 RunOp run_load, run_store, run_atomic;
-RunOp run_scan, run_shuffle;
+RunOp run_scan, run_shuffle, run_matrix_product;
 RunOp run_texel_offset, run_texel_load, run_texel_store, run_image_size;
 RunOp run_sample;
 RunOp run_printf;

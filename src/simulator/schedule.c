@@ -175,6 +175,7 @@ static RunOp *const runners[OP_KINDS] = {
     [OP_BARRIER] = run_barrier,
     [OP_SCAN] = run_scan,
     [OP_SHUFFLE] = run_shuffle,
+    [OP_MATRIX_PRODUCT] = run_matrix_product,
     [OP_TEXEL_OFFSET] = run_texel_offset,
     [OP_TEXEL_LOAD] = run_texel_load,
     [OP_TEXEL_STORE] = run_texel_store,
