@@ -1,6 +1,9 @@
 // Removing assignments that nothing reads, and then the ops that only served them.
 #include "decoder.h"
 
+// The walks take time for each variable in each block. Past so many steps, all that is assigned is kept.
+enum { MOST_STEPS = 1 << 25 };
+
 typedef LIST(uint32_t) BlockList;
 
 typedef struct {
@@ -21,6 +24,7 @@ typedef struct {
     uint32_t *is_visited, *is_assigned;
     Op **assignment;
     BlockList pending;
+    uint64_t steps;
 } Liveness;
 
 static VariableFlow *flow_of(Liveness *liveness, Register variable) {
@@ -62,12 +66,17 @@ static void find_live_assignments(Liveness *liveness, uint32_t variable) {
     EACH (assignment, flow->assignments) {
         liveness->is_assigned[assignment->block] = variable;
         liveness->assignment[assignment->block] = assignment->op;
+        if (liveness->steps > MOST_STEPS)
+            revive(decoder, assignment->op);
     }
+    if (liveness->steps > MOST_STEPS)
+        return;
     EACH (reader, flow->readers)
         *APPEND(decoder->scratch, liveness->pending) = *reader;
     while (liveness->pending.count) {
         const BlockList *predecessors =
             &liveness->predecessors[liveness->pending.items[--liveness->pending.count]];
+        liveness->steps += predecessors->count;
         EACH (block, *predecessors) {
             if (liveness->is_assigned[*block] == variable)
                 revive(decoder, liveness->assignment[*block]);
@@ -87,7 +96,7 @@ static void find_dead_assignments(Decoder *decoder) {
                          NEW_ARRAY(scratch, uint32_t, blocks),
                          NEW_ARRAY(scratch, uint32_t, blocks),
                          NEW_ARRAY(scratch, Op *, blocks),
-                         {0}};
+                         .steps = 0};
     for (uint32_t block = 0; block < blocks; block++)
         EACH (op, decoder->program->blocks.items[block].ops)
             index_op(&liveness, block, op);
