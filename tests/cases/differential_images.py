@@ -1,10 +1,12 @@
 """Images, texel buffers and samplers: the simulator against the device."""
+import json
 import random
 import re
 
 import numpy as np
 from differential import seeds
-from lab import NO_DRIVER, block, equal, shader
+from images import Format, grid_job
+from lab import NO_DRIVER, Unavailable, block, equal, shader
 
 LANES = 64
 # The axes of a coordinate without the layer, and the size.
@@ -99,6 +101,26 @@ def sampling_shader(shape, letter, calls):
     return shader(head, body, LANES)
 
 
+def check_sampling(lab, seed, shape, letter, calls, image, sampler):
+    job = {
+        "source": sampling_shader(shape, letter, calls),
+        "buffers": {
+            "given": {"file": lab.save("given.npy", places(shape, np.random.default_rng(seed)))},
+            "made": {"count": len(calls) * LANES, "output": "made.npy"},
+        },
+        "images": {"t": image | {"sampler": "s"}},
+        "samplers": {"s": sampler},
+        "dispatch": 1,
+    }
+    results = both(lab, job)
+    if not results:
+        raise Unavailable(f"the device cannot sample {image['format']} with {sampler}")
+    simulated, real = results
+    for row in np.flatnonzero(~np.isclose(simulated, real, 0, 0.02).all(axis=1)):
+        call = f"{calls[row // LANES]} in lane {row % LANES}"
+        raise AssertionError(f"seed {seed}, {call} with {image} and {sampler}: {simulated[row]}, not {real[row]}")
+
+
 def test_sampling(lab):
     lab.needs("imageCubeArray", "shaderImageGatherExtended")
     for seed in seeds(28):
@@ -111,25 +133,54 @@ def test_sampling(lab):
         levels = {"mipmap": choose(filters), "min_lod": choose([0, 0, 0.75]), "max_lod": choose([1, 9])}
         sampler |= {"unnormalized": True} if is_plain else levels
         calls, mips = list(samplings(shape, is_plain)), 1 if is_plain else 2 if "Cube" in shape else 3
-        image = SHAPES[shape][1] | {"format": name, "mips": mips, "sampler": "s"}
-        job = {
-            "source": sampling_shader(shape, letter, calls),
-            "buffers": {
-                "given": {"file": lab.save("given.npy", places(shape, np.random.default_rng(seed)))},
-                "made": {"count": len(calls) * LANES, "output": "made.npy"},
-            },
-            "images": {
-                "t": image
-                | {"random": {"seed": seed} | {"rgba8": {"max": 255}, "rgba8i": {"min": -99, "max": 99}}.get(name, {})}
-            },
-            "samplers": {"s": sampler},
-            "dispatch": 1,
-        }
-        simulated, real = both(lab, job)
-        for row in np.flatnonzero(~np.isclose(simulated, real, 0, 0.02).all(axis=1))[:1]:
-            raise AssertionError(
-                f"{seed}: {calls[row // LANES]} in {row % LANES}, {image}, {sampler}: {simulated[row]}, {real[row]}"
-            )
+        ranges = {"rgba8": {"max": 255}, "rgba8i": {"min": -99, "max": 99}}
+        image = SHAPES[shape][1] | {"format": name, "mips": mips, "random": {"seed": seed} | ranges.get(name, {})}
+        check_sampling(lab, seed, shape, letter, calls, image, sampler)
+
+
+def test_comparing_and_reducing_samplers(lab):
+    lab.needs("samplerFilterMinmax")
+    comparisons = {
+        "2DShadow": [
+            "textureLod(t, p.xyz, 0)",
+            "textureLodOffset(t, p.xyz, 0, ivec2(1, -2))",
+            "textureProjLod(t, vec4(p.xyz, 1) * w.w, 0)",
+            "textureGather(t, p.xy, p.z)",
+        ],
+        "2DArrayShadow": ["texture(t, vec4(p.xy, w.x, p.z))", "textureGatherOffset(t, vec3(p.xy, w.x), p.z, ivec2(2))"],
+        "CubeShadow": ["texture(t, p)", "textureGather(t, p.xyz, p.w)"],
+    }
+    cases = [(shape, calls, {"compare": how}) for shape, calls in comparisons.items() for how in ("less", "greater")]
+    cases += [("2D", ["textureLod(t, p.xy, 0)"], {"reduction": how}) for how in ("min", "max")]
+    for seed, (shape, calls, sampler) in enumerate(cases):
+        depths = {"format": "D16_UNORM" if seed % 2 else "D32_SFLOAT", "random": {"max": 65535 if seed % 2 else 1}}
+        depths = {"format": "r32f", "random": {}} if "reduction" in sampler else depths
+        sampler |= {"filter": "linear", "address": ADDRESSES[seed % 4], "border": "opaque_white"}
+        check_sampling(lab, seed, shape, "", calls, SHAPES[shape.replace("Shadow", "")][1] | depths, sampler)
+
+
+def test_one_level_and_layer_of_an_image(lab):
+    head = "layout(binding = 1) uniform sampler2D t; layout(binding = 0, r32f) uniform image2D part;"
+    body = "imageStore(part, ivec2(i % 2, i / 2), textureLod(t, vec2(i % 2, i / 2), 0) + textureSize(t, 0).x);"
+    image = {"size": [4, 4], "layers": 3, "mips": 3, "format": "r32f", "fill": "i"}
+    job = {
+        "source": shader(head, body, 4),
+        "images": {"given": image, "made": image | {"output": "made.npy"}},
+        "bind": {"t": {"image": "given", "mip": 1, "layer": 2}, "part": {"image": "made", "layer": 1}},
+        "dispatch": 1,
+    }
+    equal(*both(lab, job))
+
+
+def test_every_format_against_numpy(lab):
+    """Also those that the device lacks."""
+    for name in filter(re.compile(r"([RGBAE]\d+)+_[A-Z]+(_PACK\d+)?").fullmatch, lab.device["formats"]):
+        form = Format(name)
+        for is_storage in [False] + [True] * bool(form.qualifier) if max(form.bits) < 64 else []:
+            lab.save(f"grid/{name}-{is_storage}.json", grid_job(form, "2D", is_storage))
+    tests = json.loads(lab.call("test", "grid", "--json", "--sanitize", status=(0, 1), env=NO_DRIVER).stdout)["tests"]
+    equal([(test["name"], test["message"]) for test in tests if test["status"] != "pass"], [])
+    assert len(tests) > 90
 
 
 def letter_of(name):

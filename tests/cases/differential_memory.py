@@ -65,7 +65,8 @@ PROGRAMS = {
     ),
     "atomics on an image of 64 bits": (
         "layout(binding = 1, r64i) uniform i64image1D wide;",
-        "imageAtomicMin(wide, 0, -(int64_t(i) << 33)); memoryBarrier(); barrier(); v[i] = uint(-imageLoad(wide, 0).x >> 33);",
+        "imageAtomicMin(wide, 0, -(int64_t(i) << 33)); memoryBarrier(); barrier();"
+        "v[i] = uint(-imageLoad(wide, 0).x >> 33);",
         0 * I + 15,
         False,
     ),
@@ -158,7 +159,8 @@ def test_arrays_of_descriptors(lab):
 def test_built_ins_of_an_indirect_dispatch(lab):
     body = """
         uvec3 size = gl_NumWorkGroups * gl_WorkGroupSize, at = gl_GlobalInvocationID;
-        v[(at.z * size.y + at.y) * size.x + at.x] = uvec4(gl_LocalInvocationID + 8 * gl_WorkGroupID, gl_LocalInvocationIndex);"""
+        v[(at.z * size.y + at.y) * size.x + at.x] =
+            uvec4(gl_LocalInvocationID + 8 * gl_WorkGroupID, gl_LocalInvocationIndex);"""
     job = {
         "source": shader(block("v", 0, "uvec4"), body, "local_size_x = 3, local_size_y = 2, local_size_z = 5"),
         "buffers": {"v": {"count": 720, "output": "-"}, "counts": {"type": "uint", "data": [9, 2, 4, 3]}},

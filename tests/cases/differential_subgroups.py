@@ -26,7 +26,6 @@ HEAD = "".join(f"#extension GL_KHR_shader_subgroup_{name} : enable\n" for name i
 )
 HEAD += block("given", 0, "int64_t") + block("made", 1, "int64_t")
 FAR = 1 << 14  # stands for an infinity
-WORD_N = r"\bN\b"
 
 
 def combiners(kind):
@@ -179,6 +178,7 @@ def test_undefined_results_are_findings(lab):
         ("subgroupInclusiveMax(k == N ? 1.0 : uintBitsToFloat(-1))", 0, 1),
     ]:
         for number, checks in (defined, {}), (undefined, {"status": 4, "says": "[undefined]"}):
-            body = f"uint k = gl_SubgroupInvocationID; made[i] = floatBitsToInt(float({re.sub(WORD_N, str(number), text)}));"
+            call = re.sub(r"\bN\b", str(number), text)
+            body = f"uint k = gl_SubgroupInvocationID; made[i] = floatBitsToInt(float({call}));"
             job = {"source": shader(HEAD, body, 7), "buffers": {"made": {"count": 7}}, "dispatch": 1}
             lab.run(job, "--sanitize", "--subgroup-size", "8", env=NO_DRIVER, **checks)
