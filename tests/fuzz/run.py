@@ -150,9 +150,13 @@ def job_seeds():
 
 
 def spirv_seeds():
-    for path in sorted((ROOT / "shaders").iterdir()):
+    for path in sorted((ROOT / "shaders").glob("*.comp")):
         for flags in (["--target-env=vulkan1.1", "-O"], ["--target-env=vulkan1.3"]):
             yield subprocess.check_output(["glslc", *flags, "-DFORMAT=r32f", "-DSTAGE=1", path, "-o", "-"])
+
+
+def simulator_seeds():
+    return [*importlib.import_module("simulator_seeds").modules(), *spirv_seeds()]
 
 
 def protocol_seeds():
@@ -177,6 +181,7 @@ def fuzz(folder, seconds, target):
             "-timeout=20",
             "-print_final_stats=1",
             "-detect_leaks=0",
+            "-close_fd_mask=2",
             # The thread that would watch the resident size is itself reported as a leak.
             "-rss_limit_mb=0",
             "-malloc_limit_mb=4096",
