@@ -14,6 +14,7 @@ typedef struct {
 static void collect(const Machine *machine, const Register *held, Lanes lanes, uint32_t rows,
                     uint32_t columns, bool is_left, Factor *factor) {
     uint32_t size = machine->program->subgroup_size;
+    assert(size);
     memset(factor->bits, 0, (size_t)rows * columns * sizeof *factor->bits);
     memset(factor->undefined, 0, (is_left ? rows : columns) * sizeof *factor->undefined);
     for (uint32_t index = 0; index < rows * columns / size; index++) {

@@ -274,6 +274,11 @@ def test_small_streams(lab):
     check_seeds(lab, 21, "small", True)
 
 
+def test_jobs_and_streams_on_the_simulator(lab):
+    for seed in range(100, 100 + 14 * TIMES):
+        check(lab, seed, "small" if seed % 5 or lab.setup.sanitized else "large", seed % 2 == 1, "--sanitize")
+
+
 @release_only
 def test_large_jobs(lab):
     check_seeds(lab, 14, "large", False)
