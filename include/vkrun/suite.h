@@ -37,7 +37,7 @@ typedef struct {
     uint64_t workers;       // 0 to choose
     uint64_t repeat;
     const char *against, *artifacts;
-    bool update, fail_fast;
+    bool update, fail_fast, watch;
     bool tracks_files; // because something will be written or watched
     GpuOptions gpu;
     Overrides overrides;

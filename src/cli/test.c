@@ -35,6 +35,7 @@ SuiteOptions *suite_options_of(const Invocation *invocation) {
                             .against = value_of(invocation, OPTION_AGAINST),
                             .artifacts = value_of(invocation, OPTION_ARTIFACTS),
                             .update = given(invocation, OPTION_UPDATE),
+                            .watch = given(invocation, OPTION_WATCH),
                             .fail_fast = given(invocation, OPTION_FAIL_FAST),
                             .tracks_files =
                                 given(invocation, OPTION_UPDATE) || given(invocation, OPTION_ARTIFACTS) ||

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_WORKERS = 256, POLL_MS = 100 };
+enum { MOST_WORKERS = 256, POLL_MS = 100, LONG_RUN_NS = 2000000000 };
 
 typedef struct {
     pid_t pid; // 0 while there is no process
@@ -182,7 +182,29 @@ static bool receive(Pool *pool, Worker *worker, Reply *reply) {
     return true;
 }
 
+static bool is_outdated(const Worker *worker) {
+    if (!worker->busy || clock_ns() - worker->started_ns < LONG_RUN_NS)
+        return false;
+    EACH (use, worker->uses)
+        if (use->role == FILE_READ && use_has_changed(use))
+            return true;
+    return false;
+}
+
+// Whoever has mended an endless loop should not have to wait for its timeout. A short run is left to finish,
+// which is faster than opening the device again.
+static void stop_outdated(Pool *pool) {
+    for (Worker *worker = pool->workers; worker < pool->workers + pool->size; worker++)
+        if (is_outdated(worker)) {
+            snprintf(worker->crash_message, MESSAGE_SIZE,
+                     "vkrun: stopped, because the job or a shader has changed\n");
+            kill(worker->pid, SIGTERM);
+        }
+}
+
 PoolEvent pool_wait(Pool *pool, int input, Reply *reply) {
+    if (pool->options->watch)
+        stop_outdated(pool);
     struct pollfd waits[MOST_WORKERS + 1];
     size_t count = pool->size;
     for (size_t index = 0; index < count; index++)

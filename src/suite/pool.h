@@ -71,6 +71,9 @@ void pool_close(Pool *pool);
 // Fails if the reply says that there is no device, since every other request would get the same.
 void reply_check_device(const Reply *reply);
 
+// Whether a file that was read is no longer as it was then.
+bool use_has_changed(const FileUse *use);
+
 // ---- Between pool.c and worker.c
 
 // Each message is its size and then its packed values, the first of which is its kind.

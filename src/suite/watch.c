@@ -18,12 +18,15 @@ static bool is_watched(const FileUse *use) {
            (!use->stamp.mode || S_ISREG(use->stamp.mode) || S_ISDIR(use->stamp.mode));
 }
 
+bool use_has_changed(const FileUse *use) {
+    FileStamp now = is_watched(use) ? file_stamp(use->path) : use->stamp;
+    return memcmp(&now, &use->stamp, sizeof now) != 0;
+}
+
 static bool any_changed(const FileUses *uses) {
-    EACH (use, *uses) {
-        FileStamp now = is_watched(use) ? file_stamp(use->path) : use->stamp;
-        if (memcmp(&now, &use->stamp, sizeof now) != 0)
+    EACH (use, *uses)
+        if (use_has_changed(use))
             return true;
-    }
     return false;
 }
 

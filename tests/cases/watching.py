@@ -85,6 +85,16 @@ def test_a_crash_of_the_driver_is_survived(lab):
         equal(next_run()[0], '{"v": [7]}\n')
 
 
+def test_an_endless_loop_is_stopped_when_it_is_mended(lab):
+    lab.save("s.comp", shader(block("v"), "while (v[0] > 0) v[1] += 1;"))
+    lab.save("job.json", {"shader": "s.comp", "buffers": {"v": {"data": [1, 0]}}, "dispatch": 1, "timeout": 0})
+    with watching(lab, "job.json", "--sanitize") as next_run:
+        equal(next_run(1), ("", ""))
+        replace(lab, "s.comp", shader(block("v"), "v[1] = 5;"))
+        printed, said = next_run()
+        assert printed + next_run(5 * (not printed))[0] == '{"v": [1, 5]}\n', said
+
+
 def test_test_runs_again_what_a_change_touches(lab):
     lab.save("t/g.txt", "3")
     lab.save("t/a.json", adding_one({"data": [1], "expect": {"file": "g.txt"}}))
