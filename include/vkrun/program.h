@@ -154,6 +154,7 @@ typedef struct {
     Register *results, *operands;
     const Line *line;
     uint32_t position; // of its instruction, in words
+    bool only_chooses; // of a branch: an undefined condition makes values undefined, and is no use itself
     union {
         const Arithmetic *arithmetic;
         BuiltIn built_in;

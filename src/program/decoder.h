@@ -287,6 +287,14 @@ typedef LIST(FunctionBlock *) FunctionBlocks;
 // The function's blocks, in the order of Program.blocks.
 const FunctionBlocks *structured_order(Decoder *decoder, Instruction function);
 
+// ---- choice.c
+
+// Whether the block starts a selection that does nothing but choose values.
+bool only_chooses(Decoder *decoder, const FunctionBlock *header);
+// For each instruction of the block where that ends: a value that was chosen is as undefined as the
+// condition.
+void follow_choice(Decoder *decoder, Instruction merge, Register condition);
+
 // ---- prune.c and allocate.c
 
 void remove_dead_ops(Decoder *decoder);

@@ -11,6 +11,7 @@ struct Call {
     bool returns_last; // and only there, so the caller goes on in the same block
     uint32_t continuation;
     Value result; // if it returns elsewhere, these scalars are variables
+    Map choices;  // by the id of its merge block, the branch of each selection that only chooses
 };
 
 static Register *variables_like(Decoder *decoder, uint32_t type_id) {
@@ -56,6 +57,10 @@ static void branch(Decoder *decoder, const FunctionBlock *block) {
     SpvOp code = opcode(block->terminator);
     Register condition = code == SpvOpBranch ? 0 : component(decoder, operand(decoder, 1), 0);
     Op *op = emit(decoder, code == SpvOpSwitch ? OP_SWITCH : OP_BRANCH, 0, &condition, condition != 0);
+    op->only_chooses = only_chooses(decoder, block);
+    if (op->only_chooses)
+        *map_slot(decoder->scratch, &decoder->call->choices, block->merge + 1, sizeof *block->merge) =
+            (void *)block->terminator;
     count_work(decoder, block->targets.count);
     EACH (target, block->targets) {
         uint32_t label = decoder->label_of[target->block];
@@ -104,6 +109,7 @@ static void decode_block(Decoder *decoder, const FunctionBlock *block) {
     uint32_t first = (uint32_t)decoder->program->blocks.count - 1;
     // The jump that ends an `if` or a loop has the line before it, which need not have run.
     bool has_own_line = false;
+    Instruction choice = map_get(&decoder->call->choices, block->label + 1, sizeof *block->label);
     if (block->line)
         set_line(decoder, block->line);
     for (Instruction in = block->label + word_count(block->label); in != block->terminator;
@@ -116,6 +122,8 @@ static void decode_block(Decoder *decoder, const FunctionBlock *block) {
             decoder->program->blocks.items[first].loop = current_line(decoder);
         else if (in != block->merge)
             decode_instruction(decoder, in);
+        if (choice)
+            follow_choice(decoder, block->label, component(decoder, id_value(decoder, choice[1]), 0));
     }
     set_instruction(decoder, block->terminator);
     if (has_own_line || block->targets.count > 1)

@@ -112,7 +112,8 @@ static void run_branch(Machine *machine, const Op *op) {
         return;
     }
     Mask lanes;
-    check_used(machine, op, op->operands[0], USE_BRANCH);
+    if (!op->only_chooses)
+        check_used(machine, op, op->operands[0], USE_BRANCH);
     mask_where(machine, op->operands[0], &lanes);
     take_target(machine, op, 0, &lanes);
     for (uint32_t word = 0; word < machine->words; word++)

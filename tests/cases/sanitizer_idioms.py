@@ -88,3 +88,33 @@ def test_spirv_without_lines_is_named_as_its_disassembly_has_it(lab):
 
 def test_an_atomic_load_from_memory_that_nothing_writes(lab):
     clean(lab, "y[i] = atomicLoad(x[i], gl_ScopeDevice, 0, 0);", x, block("x", 0, "uint") + Y)
+
+
+PADDED = "if (t < 9) s[t] = x[i]; barrier(); uint v = s[t]; //!\n"
+CHOICES = ("v == 0 ? 0 : 900 / v", "v < 9 ? v + 1 : v < 99 ? min(v, x[t]) : v / 2", "uint(v > 1 && x[t] > 9)")
+
+
+def test_padding_may_go_through_a_choice_if_it_is_dropped(lab):
+    for choice in CHOICES:
+        finds(lab, "uninitialized", PADDED + f"uint r = {choice};\nif (t < «10¦9») y[i] = r; //!", says=["in y[9]"])
+    body = PADDED + "u64vec2 r = v > 1 ? u64vec2(x[0], 7) : u64vec2(x[1]);\nif (t < «10¦9») y[i] = uint(r.y >> 32); //!"
+    finds(lab, "uninitialized", body)
+    clean(lab, PADDED + f"uint r = {CHOICES[0]}; if (t < 9) y[i] = r;", lambda i: 900 // x(i) * (i % 64 < 9))
+
+
+def test_a_choice_with_an_effect_is_a_branch(lab):
+    counts = SHARED + "uint n = 0; uint count() { return n++; }"
+    for effect in ("count()", "n++", "atomicAdd(y[i], 1)", "subgroupAdd(1u)", "uint(modf(float(t), whole))"):
+        body = PADDED + f"float whole; if (t < «10¦9») {{\nuint r = v > 1 ? {effect} : 0; }} //!\ny[i] = 1;"
+        finds(lab, "uninitialized", body, counts, says=["branched on"])
+
+
+def test_a_choice_that_the_optimiser_has_made_a_phi(lab):
+    for mended, status in ((True, 0), (False, 4)):
+        body = PADDED + "uint r = 5; if (v > 1) r = x[t] / v;\nif (t < «10¦9») y[i] = r;"
+        job, _ = job_of(lab, body, mended=mended)
+        subprocess.run(
+            ["glslc", "-O", "--target-env=vulkan1.2", lab.path("s.comp"), "-o", lab.path("s.spv")], check=True
+        )
+        assert "OpPhi" in subprocess.check_output(["spirv-dis", lab.path("s.spv")], text=True)
+        sanitize(lab, job | {"shader": "s.spv", "bind": {"0": "x", "1": "y"}}, status=status)
