@@ -158,6 +158,12 @@ static void run_barrier(Machine *machine, const Op *op) {
     order_barrier(machine->sanitizer, op, active_lanes(machine));
 }
 
+// It is the one op whose time grows with a size in the shader, so the clock is looked at sooner.
+static void run_long_forget(Machine *machine, const Op *op) {
+    run_forget(machine, op);
+    machine->scheduler->ops_left -= (int64_t)(op->local.variable->type->size / sizeof(Undefined));
+}
+
 static RunOp *const runners[OP_KINDS] = {
     [OP_ARITHMETIC] = run_arithmetic,
     [OP_COPY] = run_copy,
@@ -171,7 +177,7 @@ static RunOp *const runners[OP_KINDS] = {
     [OP_LOAD] = run_load,
     [OP_STORE] = run_store,
     [OP_ATOMIC] = run_atomic,
-    [OP_FORGET] = run_forget,
+    [OP_FORGET] = run_long_forget,
     [OP_FENCE] = run_fence,
     [OP_BARRIER] = run_barrier,
     [OP_SCAN] = run_scan,
