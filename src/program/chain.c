@@ -29,21 +29,28 @@ static void advance(Chain *chain, uint64_t bytes) {
     chain->offset = compute_with(chain->decoder, IADD, chain->offset, bytes);
 }
 
-// SPIR-V takes every index as signed.
+// The nearest signed integer of 32 bits.
+static Register saturated(Decoder *decoder, Register value) {
+    if (!register_is_wide(value))
+        return value;
+    value = compute_with(decoder, SMAX, compute_with(decoder, SMIN, value, INT32_MAX), (uint64_t)INT32_MIN);
+    return resize(decoder, value, false, true);
+}
+
+// SPIR-V takes every index as signed. An address may wrap, but an offset must not come back into its range.
 static void advance_unchecked(Chain *chain, Register index, uint64_t stride) {
     Decoder *decoder = chain->decoder;
-    index = resize(decoder, index, register_is_wide(chain->offset), true);
-    chain->offset = compute2(decoder, IADD, chain->offset, compute_with(decoder, IMUL, index, stride));
+    bool is_address = register_is_wide(chain->offset);
+    index = resize(decoder, is_address ? index : saturated(decoder, index), true, true);
+    Register sum = compute2(decoder, IADD, resize(decoder, chain->offset, true, true),
+                            compute_with(decoder, IMUL, index, stride));
+    chain->offset = is_address ? sum : saturated(decoder, sum);
 }
 
 static Register checked_index(Chain *chain, Register base, Register index, uint64_t stride, uint64_t length) {
     Decoder *decoder = chain->decoder;
     uint64_t known = 0;
-    if (register_is_wide(index))
-        index = resize(
-            decoder,
-            compute_with(decoder, SMAX, compute_with(decoder, SMIN, index, INT32_MAX), (uint64_t)INT32_MIN),
-            false, true);
+    index = saturated(decoder, index);
     if (is_constant(decoder, index, &known) && (length ? known < length : known * stride < INT32_MAX / 2))
         return compute_with(decoder, IADD, base, known * stride);
     Op *op = emit(decoder, OP_INDEX, 1, OPERANDS(base, index));
@@ -159,6 +166,9 @@ static void compare_pointers(Decoder *decoder, SpvOp code) {
         Register bytes = resize(decoder, compute2(decoder, ISUB, a_offset, b_offset), true, true);
         result = narrow(decoder, compute_with(decoder, SDIV, bytes, stride_of_pointer(decoder, a)),
                         component_type(decoder, word(decoder, 1)));
+        if (a->count == 2 && b->count == 2)
+            result = undefined_if(decoder, result, compute2(decoder, NOT_EQUAL, a->scalars[0], b->scalars[0]),
+                                  "subtracting pointers into different variables", 0, SCALAR_U32);
     }
     set_result(decoder, &result, 1);
 }

@@ -95,11 +95,16 @@ typedef struct {
     Register offset, count, is_empty, mask, is_outside;
 } BitField;
 
+// A wider number stays too large when it is cut down.
+static Register field_number(const Operands *in, uint32_t position) {
+    Register number = widened(in->decoder, position, 0, false);
+    number = register_is_wide(number) ? compute_with(in->decoder, UMIN, number, INT32_MAX) : number;
+    return resize(in->decoder, number, register_is_wide(in->a), false);
+}
+
 static BitField bit_field(const Operands *in, uint32_t position) {
     Decoder *decoder = in->decoder;
-    bool is_wide = register_is_wide(in->a);
-    BitField field = {.offset = resize(decoder, widened(decoder, position, 0, false), is_wide, false),
-                      .count = resize(decoder, widened(decoder, position + 1, 0, false), is_wide, false)};
+    BitField field = {.offset = field_number(in, position), .count = field_number(in, position + 1)};
     Register largest = compute2(decoder, UMAX, compute2(decoder, UMAX, field.offset, field.count),
                                 compute2(decoder, IADD, field.offset, field.count));
     field.is_outside = compute2(decoder, ULESS, integer_like(decoder, largest, in->bits), largest);

@@ -288,7 +288,7 @@ ASSEMBLIES = {
 
 
 def assembly(body):
-    constants = "\n".join(f"%c{k} = OpConstant %uint {k}" for k in (0, 1, 2, 3, 4, 16, 264))
+    constants = "\n".join(f"%c{k} = OpConstant %uint {k}" for k in (0, 1, 2, 3, 4, 16, 264, 2**30))
     return MODULE.format(constants=constants, body=body.replace(";", "\n"))
 
 
@@ -297,6 +297,23 @@ def test_what_glsl_cannot_spell(lab):
     for body, expected in ASSEMBLIES.items():
         job = {"shader": lab.save("s.spvasm", assembly(body)), "buffers": buffers, "dispatch": 1}
         equal((body, lab.values(job, "--sanitize", env=NO_DRIVER)["v"]), (body, list(expected)))
+
+
+def test_undefined_results_of_other_instructions(lab):
+    buffers = {"v": {"count": 16}, "w": {"count": 16}}
+    for body, check in {
+        "%result = OpGroupNonUniformRotateKHR %uint %c3 %i %i": "undefined",
+        "%result = OpGroupNonUniformRotateKHR %uint %c3 %i %c1 %c1073741824": "undefined",
+        "%result = OpCompositeExtract %uint %nothing 1": "uninitialized",
+        "%x = OpCompositeConstruct %pair %i %i; %y = OpVectorShuffle %pair %x %x 0xFFFFFFFF 1;"
+        "%result = OpCompositeExtract %uint %y 0": "uninitialized",
+        "%p = OpSelect %to_word %is_low %null %in_w; %result = OpLoad %uint %p": "bounds",
+        "%p = OpPtrAccessChain %to_word %in_w %minus; %result = OpLoad %uint %p": "bounds",
+        "%p = OpPtrAccessChain %to_word %in_w %c1073741824; %result = OpLoad %uint %p": "bounds",
+        "%result = OpPtrDiff %uint %in_v %in_w": "undefined",
+    }.items():
+        job = {"shader": lab.save("s.spvasm", assembly(body)), "buffers": buffers, "dispatch": 1}
+        lab.run(job, "--sanitize", status=4, says=f"[{check}]", env=NO_DRIVER)
 
 
 def test_directed_rounding_to_halves(lab):

@@ -142,12 +142,19 @@ def of_one_type(own, name, model, **keys):
     return Operation(name, [own], [own] * count, model, **prepare | keys)
 
 
+def divides(a, b):
+    return (b != 0) & ~((signed(a) == -(2 ** (8 * a.itemsize - 1))) & (signed(b) == -1))
+
+
+def signed_remainders(kind):
+    """As the feature maintenance8 defines them."""
+    yield of_one_type((kind, 2), "SRem", lambda a, b: np.fmod(signed(a), signed(b)), defined=divides)
+    yield of_one_type((kind, 2), "SMod", lambda a, b: np.remainder(signed(a), signed(b)), defined=divides)
+
+
 def integer_operations(kind, n, other):
     bits, own, truth = 8 * kind.itemsize, (kind, n), (BOOL, n)
     same = partial(of_one_type, own)
-
-    def divides(a, b):
-        return (b != 0) & ~((signed(a) == -(2 ** (bits - 1))) & (signed(b) == -1))
 
     def has_remainder(a, b):
         return (signed(a) >= 0) & (signed(b) > 0)
@@ -265,10 +272,8 @@ def dot_products(kind, n, other):
             [(result, 1)],
             [own, own, (result, 1)],
             lambda a, b, c, total=total, to=limits: np.clip(total(a, b) + big(c.view(to.dtype)), to.min, to.max),
-            (lambda a, b, c, total=total, fits=fits: fits(total(a, b)))
-            if result.itemsize <= 2 * factor.itemsize
-            else None,
-            known=lambda a, b, c, products=products, fits=fits, total=total: fits(products(a, b)) | ~fits(total(a, b)),
+            (lambda a, b, c, total=total, fits=fits: fits(total(a, b))) if result.itemsize <= factor.itemsize else None,
+            known=lambda a, b, c, products=products, fits=fits, total=total: fits(products(a, b)) & fits(total(a, b)),
             precise=lambda a, b, c, products=products, fits=fits: fits(abs(products(a, b)).sum(axis=1, keepdims=True)),
             literal=packed,
         )

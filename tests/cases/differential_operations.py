@@ -4,7 +4,7 @@ import re
 import numpy as np
 from differential import seeds
 from lab import NO_DRIVER, WIDE_TYPES, equal
-from differential_models import BOOL, FLOATS, INTEGERS, SPEC_OPERATIONS, Assembly, operations_on
+from differential_models import BOOL, FLOATS, INTEGERS, SPEC_OPERATIONS, Assembly, operations_on, signed_remainders
 
 LANES = 64
 
@@ -131,11 +131,23 @@ def test_the_device_agrees_within_vulkans_tolerances(lab):
 
 
 @np.errstate(all="ignore")
+def test_remainders_of_negatives_where_the_device_defines_them(lab):
+    device = lab.device | {"features": dict.fromkeys([*WIDE_TYPES, "shaderIntegerDotProduct", "maintenance8"], True)}
+    flags = "--sanitize", "--profile", lab.save("device.json", [device])
+    random = np.random.default_rng(8)
+    cases = [(each, draw(each, random, LANES, is_defined)) for kind in INTEGERS for each in signed_remainders(kind)]
+    equal(lab.run(job_of(lab, cases), *flags, env=NO_DRIVER).message, "")
+    equal(list(faults_in(lab, cases, 1)), [])
+
+
+@np.errstate(all="ignore")
 def test_every_undefined_result_is_a_finding(lab):
     """The other tests show that no defined one is. Here each lane has one undefined component, at least."""
-    for seed in seeds(1):
+    for seed in seeds(6):
         for kind in INTEGERS + FLOATS:
-            cases = cases_of(kind, seed, LANES, lambda each, given: ~each.is_defined(given), lambda each: each.defined)
+            cases = cases_of(
+                kind, seed, 4 * LANES, lambda each, given: ~each.is_defined(given), lambda each: each.defined
+            )
             message = lab.run(job_of(lab, cases), "--sanitize", status=4, env=NO_DRIVER).message
             counts = {}
             for finding in re.split(r"^(?=operations:)", message, flags=re.M)[1:]:
