@@ -46,8 +46,9 @@ def sequence(statements):
 
 
 class Generator:
-    def __init__(self, seed, subgroup_size=0, size=3):
+    def __init__(self, seed, subgroup_size=0, size=3, forgets=False):
         self.seed, self.random, self.subgroup_size, self.count = seed, random.Random(seed), subgroup_size, 0
+        self.forgets = forgets
         self.local_size = self.random.choice([1, 7, 32, 50, 64, 100, 130])
         self.index = np.arange(2 * self.local_size)
         self.declarations, self.functions, self.scope = [], [], []
@@ -233,8 +234,18 @@ class Generator:
         kind, is_table = self.random.choice(self.types), self.chance(0.2)
         value = self.constant(kind) if is_table else self.value(kind, 2)
         variable = Variable(self.name("v"), kind, not is_table)
+        if self.forgets and self.chance(0.15):
+            return self.declaration_for_some(variable, value)
         self.scope.append(variable)
         return self.store(variable, value, f"{kind.name} {variable.text}; {variable.text} = {value.text};")
+
+    def declaration_for_some(self, variable, value):
+        """The model gives the other lanes junk. Only one variable of a program is like this."""
+        test, self.forgets = self.condition(1), False
+        self.scope.append(variable)
+        some = Code("", lambda state: np.where(test.run(state)[:, None], value.run(state), state["junk"]))
+        text = f"{variable.type.name} {variable.text}; if ({test.text}) {variable.text} = {value.text};"
+        return self.store(variable, some, text)
 
     def assignment(self, depth, inside):
         kind, text, root, columns = self.place(lambda kind: True, 2, True)
@@ -402,8 +413,8 @@ class Generator:
         return shader(head + "\n".join(self.declarations), self.body.text, self.local_size)
 
     @np.errstate(all="ignore")
-    def sums(self):
-        state = {word: self.index < 0 for word in ("break", "continue", "return")}
+    def sums(self, junk=0):
+        state = {word: self.index < 0 for word in ("break", "continue", "return")} | {"junk": junk}
         state |= {self.globals[0].text: self.index[:, None], self.globals[1].text: 0 * self.index[:, None]}
         self.body.run(state, self.index >= 0)
         return state[self.globals[1].text][:, 0].tolist()
@@ -415,9 +426,13 @@ def optimise(lab):
     return not any(subprocess.run(each.split(), cwd=lab.folder, capture_output=True).returncode for each in commands)
 
 
-def check(lab, program, name, *arguments, **options):
+def job_of(program, name):
     buffers = {"far": {"binding": 0}, "sums": {"binding": 1, "count": len(program.index), "output": "-"}}
-    got = lab.values({"shader": name, "buffers": buffers, "dispatch": 2}, *arguments, **options)["sums"]
+    return {"shader": name, "buffers": buffers, "dispatch": 2}
+
+
+def check(lab, program, name, *arguments, **options):
+    got = lab.values(job_of(program, name), *arguments, **options)["sums"]
     equal((program.seed, name, got), (program.seed, name, program.sums()))
 
 
@@ -436,6 +451,17 @@ def test_subgroups_reconverge(lab):
         program = Generator(seed, 4 << seed % 6)
         name = lab.save("s.comp", program.source())
         check(lab, program, name, "--sanitize", "--subgroup-size", str(program.subgroup_size), env=NO_DRIVER)
+
+
+def test_a_result_that_depends_on_junk_is_a_finding(lab):
+    programs = (Generator(seed, size=2, forgets=True) for seed in seeds(150))
+    programs = [program for program in programs if program.sums(0) != program.sums(5)]
+    assert programs
+    for program in programs:
+        done = lab.run(
+            job_of(program, lab.save("s.comp", program.source())), "--sanitize", status=(0, 4), env=NO_DRIVER
+        )
+        assert "[uninitialized]" in done.message, f"seed {program.seed}"
 
 
 def test_the_device_agrees(lab):

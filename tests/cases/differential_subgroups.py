@@ -155,6 +155,26 @@ def test_the_device_agrees(lab):
             check(lab, name, sizes["min"], seed, 3 * sizes["min"], operations & 0x40)
 
 
+def test_subgroups_that_give_way_to_others_stay_together(lab):
+    """The simulator suspends a subgroup that loops for long around an atomic, in case it waits for another."""
+    body = """
+        uint sum = 0; if (i == 0) turns = 0; barrier();
+        for (uint round = 1; round < 4; round++) {
+            for (uint k = 0; k < (i * 37 * round) % 700; k++) { atomicAdd(turns, 1); sum += subgroupAdd(1); }
+            sums[i] = sum + subgroupAdd(1); barrier(); sum = sums[99 - i] + turns; barrier();
+        }
+        made[i] = sum;"""
+    source = shader(HEAD + "shared uint turns, sums[100];", body, 100)
+    for size in (4, 32, 64):
+        lanes, sums, turns = np.arange(100), 0, 0
+        together = lanes[:, None] // size == lanes // size
+        for counts in (lanes * 37 * turn % 700 for turn in (1, 2, 3)):
+            turns += counts.sum()
+            sums = (sums + (together * (np.minimum.outer(counts, counts) + 1)).sum(axis=1))[::-1] + turns
+        job = {"source": source, "buffers": {"made": {"count": 100}}, "dispatch": 1}
+        equal(lab.values(job, "--sanitize", "--subgroup-size", str(size), env=NO_DRIVER)["made"], list(sums))
+
+
 def test_undefined_results_are_findings(lab):
     """Each expression is defined with the first number, and not with the second."""
     for text, defined, undefined in [
