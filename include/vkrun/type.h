@@ -209,6 +209,9 @@ static inline uint64_t type_child_first(const Type *type, uint64_t index) {
     return type->members ? type->members[index].first : index * type->element->scalars;
 }
 
+// The position of the child that holds a scalar.
+uint64_t type_child_holding(const Type *type, uint64_t index);
+
 // Whether each scalar of one is stored as, and where, that of the other is.
 bool type_same_layout(const Type *a, const Type *b);
 // Whether the block `longer` holds all of the block `shorter`, and more.

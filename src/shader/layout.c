@@ -63,10 +63,12 @@ static void check_overlaps(Builder *builder, const Type *members, uint64_t count
                           member->name, other->name);
 }
 
-static const char *member_name(Builder *builder, uint32_t id, const Type *earlier, uint32_t index) {
+static const char *member_name(Builder *builder, uint32_t id, Map *taken, uint32_t index) {
     const char *name = spirv_name(builder->arena, builder->spirv, id, index);
-    bool taken = name && type_member(&(Type){.role = ROLE_STRUCT, .members = earlier, .count = index}, name);
-    return name && !taken ? name : arena_printf(builder->arena, "%s%" PRIu32, name ? name : "", index);
+    if (!name || map_find(taken, name))
+        name = arena_printf(builder->arena, "%s%" PRIu32, name ? name : "", index);
+    map_set(builder->arena, taken, name, name);
+    return name;
 }
 
 static const Type *build_struct(Builder *builder, Instruction in) {
@@ -79,11 +81,12 @@ static const Type *build_struct(Builder *builder, Instruction in) {
     if (count == 0)
         refuse_module(builder->evaluator, "a block or struct has no members");
     Type *members = NEW_ARRAY(builder->arena, Type, count);
+    Map names = {0};
     for (uint32_t index = 0; index < count; index++) {
         MatrixLayout matrices = {spirv_decoration_value(spirv, id, index, SpvDecorationMatrixStride),
                                  spirv_decoration(spirv, id, index, SpvDecorationRowMajor) != NULL};
         members[index] = *build(builder, in[2 + index], matrices);
-        members[index].name = member_name(builder, id, members, index);
+        members[index].name = member_name(builder, id, &names, index);
         members[index].offset = spirv_decoration_value(spirv, id, index, SpvDecorationOffset);
         if (type_is_open(&members[index]) && (index + 1 < count || members[index].role == ROLE_STRUCT))
             refuse_module(builder->evaluator,

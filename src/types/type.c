@@ -244,19 +244,20 @@ bool type_extends(const Type *longer, const Type *shorter) {
     return longer->count > shorter->count;
 }
 
-static const Type *member_holding(const Type *type, uint64_t index) {
+uint64_t type_child_holding(const Type *type, uint64_t index) {
+    if (!type->members)
+        return index / type->element->scalars;
     uint64_t low = 0;
     for (uint64_t high = type->count; high - low > 1;) {
         uint64_t middle = (low + high) / 2;
         *(type->members[middle].first <= index ? &low : &high) = middle;
     }
-    return &type->members[low];
+    return low;
 }
 
 // Gives the position of the child that holds a scalar, and makes `index` relative to that child.
 static uint64_t descend(const Type *type, uint64_t *index) {
-    uint64_t child = type->members ? (uint64_t)(member_holding(type, *index) - type->members)
-                                   : *index / type->element->scalars;
+    uint64_t child = type_child_holding(type, *index);
     *index -= type_child_first(type, child);
     return child;
 }

@@ -23,8 +23,7 @@ static void walk_range(Walk *walk, const Type *type, uint64_t base, uint64_t fro
 
 static void walk_children(Walk *walk, const Type *type, uint64_t base, uint64_t from, uint64_t to,
                           uint64_t position) {
-    for (uint64_t index = type->members ? 0 : from / type->element->scalars; index < type->count && from < to;
-         index++) {
+    for (uint64_t index = type_child_holding(type, from); index < type->count && from < to; index++) {
         const Type *child = type_child(type, index);
         uint64_t first = type_child_first(type, index);
         uint64_t end = MIN(to, first + child->scalars);
