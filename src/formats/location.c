@@ -6,9 +6,9 @@
 
 // Where several formats recognise a file, the first counts.
 static const FileFormat *const formats[] = {
-    &format_raw, &format_npy,         &format_json, &format_text, &format_csv,  &format_tsv,
-    &format_png, &format_hdr,         &format_jpeg, &format_bmp,  &format_tga,  &format_pnm,
-    &format_npz, &format_safetensors, &format_gguf, &format_exr,  &format_ktx2, &format_dds,
+    &format_raw,  &format_npy, &format_npz, &format_safetensors, &format_gguf, &format_json,
+    &format_text, &format_csv, &format_tsv, &format_png,         &format_hdr,  &format_jpeg,
+    &format_bmp,  &format_tga, &format_pnm, &format_exr,         &format_ktx2, &format_dds,
 };
 
 static const FileFormat *format_called(const char *name, size_t length) {

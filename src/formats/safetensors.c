@@ -34,8 +34,11 @@ static uint64_t header_length(Blob start) {
 }
 
 static bool is_safetensors(Blob start) {
-    return start.size > LENGTH_SIZE && header_length(start) <= LONGEST_HEADER &&
-           start.data[LENGTH_SIZE] == '{';
+    if (start.size < LENGTH_SIZE + 2 || header_length(start) > LONGEST_HEADER ||
+        start.data[LENGTH_SIZE] != '{')
+        return false;
+    char next = (char)start.data[LENGTH_SIZE + 1];
+    return next == '"' || next == '}' || is_space(next);
 }
 
 static File read_header(Arena *arena, Blob blob, const Blame *blame) {

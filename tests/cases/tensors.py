@@ -192,3 +192,8 @@ def test_a_file_that_cannot_be_added_to_is_left_alone(lab):
     for name in ("out.npz", "out.safetensors"):
         lab.refuses(three_buffers(), name, "-o", f"a={lab.save(name, 'not tensors')}#a")
         equal(lab.path(name).read_text(), "not tensors")
+
+
+def test_safetensors_whose_length_looks_like_json(lab):
+    header = json.dumps({"w": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}).ljust(ord("{")).encode()
+    equal(lab.values(holding(file="-"), stdin=struct.pack("<Q", len(header)) + header + b"\7")["v"], [7])
