@@ -15,7 +15,8 @@ static bool is_lost(const Device *device) {
 
 Session *session_open(Arena *arena, const GpuOptions *options) {
     Session *session = NEW(arena, Session);
-    *session = (Session){.arena = arena, .options = *options, .shaders = shaders_new(arena)};
+    // The printer is opened in the middle of a job, and must still be closed after that job has ended.
+    *session = (Session){.arena = arena_new(arena), .options = *options, .shaders = shaders_new(arena)};
     session->device = open_device(arena, options);
     return session;
 }
