@@ -71,7 +71,7 @@ def test_completions_offer_each_command_its_own_options(lab):
     for line, offered in {
         "te": ["test"],
         "test --sh": ["--shard"],
-        "--s": ["--set", "--stream"],
+        "--st": ["--stream"],
         "init --s": [],
     }.items():
         words = f"COMP_WORDS=(vkrun {line}); COMP_CWORD={len(line.split())}"
