@@ -107,9 +107,10 @@ void note_change(Decoder *decoder, const Pointer *pointer) {
 // Whether all that is ever stored in a variable is one constant decides whether it is a table.
 static void note_store(Decoder *decoder, const Pointer *pointer, uint32_t value_id) {
     Instruction value = value_id ? spirv_definition(decoder->spirv, value_id) : NULL;
-    VariableUse *use = pointer->declared ? &decoder->uses[pointer->declared->id] : NULL;
-    if (use && value &&
-        (opcode(value) == SpvOpConstantComposite || opcode(value) == SpvOpSpecConstantComposite) &&
+    if (!pointer->declared)
+        return;
+    VariableUse *use = &decoder->uses[pointer->declared->id];
+    if (value && (opcode(value) == SpvOpConstantComposite || opcode(value) == SpvOpSpecConstantComposite) &&
         pointer->type == pointer->declared->variable.type && (!use->constant || use->constant == value_id))
         use->constant = value_id;
     else

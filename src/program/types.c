@@ -159,9 +159,10 @@ static bool has_same_form(const Type *a, const Type *b) {
     return a->role == b->role && a->scalars == b->scalars && a->count == b->count && !a->runtime;
 }
 
-// DXC and Slang put a structured buffer's array into a block whose only member has no name.
+// Compilers put a structured buffer's array into a block whose only member has no name, or a made-up one.
 static bool is_wrapper(const Type *type) {
-    return type->count == 1 && same_string(type->members->name, "_0");
+    return type->count == 1 &&
+           (same_string(type->members->name, "_0") || same_string(type->members->name, "_data"));
 }
 
 void variable_path(Text *text, const Region *region, uint64_t offset, const Type *part) {

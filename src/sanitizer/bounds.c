@@ -1,5 +1,6 @@
 // The check `bounds`.
 #include "internal.h"
+#include "vkrun/file.h"
 
 #include <inttypes.h>
 
@@ -51,6 +52,18 @@ static void describe_address(Text *text, const Origin *origin) {
                     origin->range->memory->name, origin->details[1], origin->op->resolve.alignment);
 }
 
+// In HLSL the line may look as if it guarded the access.
+static void place_access(Sanitizer *sanitizer, Text *text, const Op *op, uint32_t lane) {
+    const char *source = op->line->text;
+    finding_place(sanitizer, action_of(op), lane);
+    if (source && op->kind != OP_STORE && op->kind != OP_TEXEL_STORE &&
+        same_string(path_extension(sanitizer->now.program->name), "hlsl") &&
+        (strchr(source, '?') || strstr(source, "&&") || strstr(source, "||")))
+        text_add(
+            text,
+            "  HLSL before 2021 evaluates every operand of ?:, && and ||, so only an if guards an access\n");
+}
+
 void report_index(Sanitizer *sanitizer, const Op *op, uint32_t lane, Undefined pointer) {
     const Origin *origin = origin_of(sanitizer, pointer);
     Text *text = finding_begin(sanitizer, CHECK_BOUNDS, op->line, origin->op->line, lane);
@@ -62,7 +75,7 @@ void report_index(Sanitizer *sanitizer, const Op *op, uint32_t lane, Undefined p
         describe_texel(text, origin);
     else
         describe_address(text, origin);
-    finding_place(sanitizer, action_of(op), lane);
+    place_access(sanitizer, text, op, lane);
     if (origin->op->line != op->line && op->line->line)
         text_printf(text, "  indexed at %s\n", line_place(sanitizer->scratch, origin->op->line));
 }
@@ -82,5 +95,5 @@ void report_outside(Sanitizer *sanitizer, const Op *op, uint32_t lane, const Ran
     } else if (range->memory) {
         text_printf(text, "there are %" PRIu32 " bytes", range->size);
     }
-    finding_place(sanitizer, action_of(op), lane);
+    place_access(sanitizer, text, op, lane);
 }

@@ -50,10 +50,10 @@ const char *undefined_word(const Sanitizer *sanitizer, Undefined undefined) {
 }
 
 static uint64_t bits_of(Undefined undefined) {
-    uint64_t bits = 0;
-    for (unsigned byte = 0; byte < sizeof bits; byte++)
-        bits |= undefined >> byte & 1 ? (uint64_t)UINT8_MAX << 8 * byte : 0;
-    return bits;
+    static const uint32_t of_four[] = {0x00000000, 0x000000FF, 0x0000FF00, 0x0000FFFF, 0x00FF0000, 0x00FF00FF,
+                                       0x00FFFF00, 0x00FFFFFF, 0xFF000000, 0xFF0000FF, 0xFF00FF00, 0xFF00FFFF,
+                                       0xFFFF0000, 0xFFFF00FF, 0xFFFFFF00, 0xFFFFFFFF};
+    return of_four[undefined & 0xF] | (uint64_t)of_four[undefined >> 4 & 0xF] << 32;
 }
 
 static unsigned bytes_of(uint64_t bits) {
@@ -84,7 +84,9 @@ Undefined undefined_result(const Arithmetic *operation, const uint64_t values[3]
         return operands[values[2] ? 0 : 1];
     Undefined first = operands[0] ? operands[0] : operands[1];
     first = operands[2] && (!first || operation->propagation == CHOSEN) ? operands[2] : first;
-    unsigned bytes = first ? bytes_of(undefined_bits(operation, values, operands)) : 0;
+    unsigned bytes = first ? UNDEFINED_BYTES : 0;
+    if (first && operation->propagation != SPREADS)
+        bytes = bytes_of(undefined_bits(operation, values, operands));
     bytes &= operation->has_wide_result ? 0xFF : 0xF;
     return bytes ? (first & ~(Undefined)UNDEFINED_BYTES) | bytes : 0;
 }

@@ -118,3 +118,16 @@ def test_a_choice_that_the_optimiser_has_made_a_phi(lab):
         )
         assert "OpPhi" in subprocess.check_output(["spirv-dis", lab.path("s.spv")], text=True)
         sanitize(lab, job | {"shader": "s.spv", "bind": {"0": "x", "1": "y"}}, status=status)
+
+
+def test_hlsl_guards_an_access_only_with_if(lab):
+    head = "RWStructuredBuffer<uint> y : register(u0); RWStructuredBuffer<uint> x : register(u1);\n"
+    head += "[numthreads(4, 1, 1)] void main(uint i : SV_GroupIndex) {\n"
+    job = {"shader": "s.hlsl", "dispatch": 1, "buffers": {"x": {"data": [5, 6, 7]}}}
+    job["buffers"]["y"] = {"count": 4, "expect": [5, 6, 7, 0]}
+    lab.save("s.hlsl", head + "if (i < 3) y[i] = x[i]; }")
+    sanitize(lab, job)
+    lab.save("s.hlsl", head + "y[i] = i < 3 ? x[i] : 0; }")
+    sanitize(lab, job, status=4, says=["s.hlsl:3: error: x[3] is out of bounds", "evaluates every operand"])
+    lab.save("s.hlsl", head + "y[i] = x[i]; }")
+    assert "every operand" not in sanitize(lab, job, status=4).message
