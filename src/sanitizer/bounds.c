@@ -1,6 +1,5 @@
 // The check `bounds`.
 #include "internal.h"
-#include "vkrun/file.h"
 
 #include <inttypes.h>
 
@@ -56,8 +55,7 @@ static void describe_address(Text *text, const Origin *origin) {
 static void place_access(Sanitizer *sanitizer, Text *text, const Op *op, uint32_t lane) {
     const char *source = op->line->text;
     finding_place(sanitizer, action_of(op), lane);
-    if (source && op->kind != OP_STORE && op->kind != OP_TEXEL_STORE &&
-        same_string(path_extension(sanitizer->now.program->name), "hlsl") &&
+    if (source && op->kind != OP_STORE && op->kind != OP_TEXEL_STORE && runs_hlsl(sanitizer) &&
         (strchr(source, '?') || strstr(source, "&&") || strstr(source, "||")))
         text_add(
             text,

@@ -1,5 +1,6 @@
 // Collecting findings: each place once with a count, unless the job suppresses it.
 #include "internal.h"
+#include "vkrun/file.h"
 
 #include <inttypes.h>
 
@@ -109,6 +110,10 @@ void finding_place(Sanitizer *sanitizer, const char *action, uint32_t lane) {
         text_printf(text, "  %s by %s, in %s\n", action,
                     invocation_name(sanitizer->scratch, sanitizer->now.program, lane, sanitizer->workgroup),
                     sanitizer->now.command->title);
+}
+
+bool runs_hlsl(const Sanitizer *sanitizer) {
+    return same_string(path_extension(sanitizer->now.program->name), "hlsl");
 }
 
 void sanitizer_watch(Sanitizer *sanitizer, uint32_t lane) {

@@ -153,6 +153,8 @@ typedef struct Report Report;
 Text *finding_begin(Sanitizer *sanitizer, Check check, const Line *line, const Line *other, uint32_t lane);
 // Ends the headline, and adds the source and "`action` by invocation ..., in step ...".
 void finding_place(Sanitizer *sanitizer, const char *action, uint32_t lane);
+// So that advice is in the language of the shader.
+bool runs_hlsl(const Sanitizer *sanitizer);
 void report_barrier(Sanitizer *sanitizer, const Op *op, Lanes lanes);
 
 struct Sanitizer {

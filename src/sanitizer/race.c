@@ -55,6 +55,9 @@ static const char *cause_of(const Visit *visit, Record record) {
         return "with no fences and atomics to order them";
     if (record_clock(record) >= sanitizer->barrier_clock)
         return "with no barrier between";
+    if (storage != STORAGE_SHARED && runs_hlsl(sanitizer))
+        return "and the barrier between does not order buffers or images; AllMemoryBarrierWithGroupSync() "
+               "does";
     static const char *const lacks[] = {
         "and the barrier between does not order buffers; that takes memoryBarrierBuffer() before it",
         "and the barrier between does not order shared memory",

@@ -131,3 +131,13 @@ def test_hlsl_guards_an_access_only_with_if(lab):
     sanitize(lab, job, status=4, says=["s.hlsl:3: error: x[3] is out of bounds", "evaluates every operand"])
     lab.save("s.hlsl", head + "y[i] = x[i]; }")
     assert "every operand" not in sanitize(lab, job, status=4).message
+
+
+def test_the_barriers_of_hlsl(lab):
+    source = """RWStructuredBuffer<uint> y : register(u0);
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
+            y[i] = i + 5; BARRIER(); y[i + 2] = y[1 - i]; }"""
+    job = {"shader": "s.hlsl", "dispatch": 1, "buffers": {"y": {"count": 4, "expect": [5, 6, 6, 5]}}}
+    for kind, status in (("All", 0), ("Device", 0), ("Group", 4)):
+        lab.save("s.hlsl", source.replace("BARRIER", kind + "MemoryBarrierWithGroupSync"))
+        sanitize(lab, job, status=status, says=["AllMemoryBarrierWithGroupSync() does"] if status else [])
