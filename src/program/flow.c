@@ -105,6 +105,12 @@ static bool terminate(Decoder *decoder, const FunctionBlock *block, const Functi
     return false;
 }
 
+// Newer versions of glslang put a function's last return on its closing brace, which is no line to cover.
+static bool is_closing_brace(const Line *line) {
+    const char *text = line && line->text ? line->text + strspn(line->text, " \t") : "";
+    return *text == '}' && !text[1 + strspn(text + 1, " \t\r")];
+}
+
 static void decode_block(Decoder *decoder, const FunctionBlock *block) {
     uint32_t first = (uint32_t)decoder->program->blocks.count - 1;
     // The jump that ends an `if` or a loop has the line before it, which need not have run.
@@ -126,7 +132,7 @@ static void decode_block(Decoder *decoder, const FunctionBlock *block) {
             follow_choice(decoder, block->label, component(decoder, id_value(decoder, choice[1]), 0));
     }
     set_instruction(decoder, block->terminator);
-    if (has_own_line || block->targets.count > 1)
+    if ((has_own_line && !is_closing_brace(decoder->line)) || block->targets.count > 1)
         note_line(decoder);
 }
 
