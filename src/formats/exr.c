@@ -144,6 +144,9 @@ static void read_geometry(Reader *reader) {
               ? EXR(exr_get_tile_descriptor)(reader->context, 0, &reader->across, &reader->down, NULL, NULL)
               : EXR(exr_get_scanlines_per_chunk)(reader->context, 0, (int32_t *)&reader->down),
           reader->blame);
+    check((int32_t)reader->across > 0 && (int32_t)reader->down > 0 ? EXR_ERR_SUCCESS
+                                                                   : EXR_ERR_FILE_BAD_HEADER,
+          reader->blame);
 }
 
 static void destroy_decoder(void *decoder) {
@@ -193,6 +196,12 @@ static void read_chunk(const Reader *reader, uint64_t index, exr_decode_pipeline
           reader->blame);
     if (left + (uint64_t)chunk.width > picture->width || top + (uint64_t)chunk.height > picture->height)
         check(EXR_ERR_BAD_CHUNK_LEADER, reader->blame);
+    // Writers disagree on the order of such a chunk's bytes.
+    if ((chunk.compression == EXR_COMPRESSION_B44 || chunk.compression == EXR_COMPRESSION_B44A) &&
+        chunk.packed_size == chunk.unpacked_size)
+        refuse(reader->blame->span,
+               "%s has a part that B44 did not shrink, which could be read in two ways; save it with ZIP",
+               reader->blame->origin);
     check((decoder->channels ? EXR(exr_decoding_update) : EXR(exr_decoding_initialize))(reader->context, 0,
                                                                                         &chunk, decoder),
           reader->blame);

@@ -184,6 +184,11 @@ def test_exr_channels(lab):
         equal(np.float32(got), np.dstack(expected).astype("f4"))
     lab.refuses(through_image("rgba32f", file=lab.save("a.exr", exr({"U": a, "V": b}))), "channels U, V")
     whole = exr({"Y": a})
+    unknown = whole.replace(b"compression\0\1\0\0\0\0", b"compression\0\1\0\0\0\xff")
+    lab.refuses(through_image("r32f", file=lab.save("a.exr", unknown)), "cannot be read as EXR")
+    lab.save("a.exr", exr({"R": exact, "G": exact}))
+    lab.shell("exrmaketiled -z b44 a.exr b44.exr")
+    lab.refuses(through_image("rgba32f", file="b44.exr"), "two ways")
     for size in (20, 200, len(whole) - 1):
         lab.refuses(through_image("r32f", file=lab.save("a.exr", whole[:size])), "cannot be read as EXR")
 
