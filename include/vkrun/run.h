@@ -1,4 +1,5 @@
 // Driving the stages for one job, a stream or a benchmark, on a device that stays open.
+// A session, and all that its jobs give back, belongs to one thread at a time.
 #pragma once
 
 #include "vkrun/plan.h"

@@ -12,8 +12,8 @@ static Settings identity_of(Arena *arena, const Overrides *overrides) {
     return settings;
 }
 
-// A case that does not fit the device is only listed. Any other mistake is said at once, and one that the
-// next case would meet too ends the sweep.
+// A case that does not fit the device is only listed. Any other failure is printed at once, and all but a
+// failed expectation end the sweep.
 static BenchCases run_cases(Invocation *invocation, Session *session, Status *status) {
     Arena *arena = invocation->arena;
     const char *path = invocation->operands.items[0];

@@ -1,4 +1,5 @@
 // The command line: one table of commands and one of options, which parsing, help and completion all read.
+// Only the main thread uses an invocation.
 #pragma once
 
 #include "vkrun/files.h"

@@ -1,3 +1,4 @@
+// What the files of this folder share. It keeps no state, so any thread may call it.
 #pragma once
 
 #include "vkrun/files.h"

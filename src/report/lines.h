@@ -1,4 +1,4 @@
-// Users' text in reports that are read line by line.
+// Users' text in reports that are read line by line. These keep no state.
 #pragma once
 
 #include "vkrun/text.h"

@@ -38,7 +38,7 @@ Outcome execute_guarded(Session *session, Arena *arena, const RunRequest *reques
     report_findings(execution);
     progress_clear();
     arena_reset(execution->scratch);
-    // Giving memory back is work that a process about to end can spare itself.
+    // The system frees the device's memory faster when the process ends.
     if (!request->is_last)
         arena_reset(execution->device_arena);
     return *outcome;
@@ -168,7 +168,7 @@ static void run_whole(Execution *execution, void *unused) {
         run_stream(execution);
     else
         execution_steps(execution);
-    // Otherwise the first read waits for the steps, and rides in their last submission.
+    // Only timing needs this wait. Without it, the first read shares a submission with the last steps.
     if (phases_are_recorded()) {
         work_finish(execution->work);
         start = phase_end("run the steps", start);

@@ -1,4 +1,5 @@
 // The one executor: run, test, batch, streams and benchmarks all replay a plan through it.
+// An execution belongs to the thread that began it. A stream's writer only reads its request and its plans.
 #pragma once
 
 #include "vkrun/run.h"

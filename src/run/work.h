@@ -1,4 +1,5 @@
 // A plan on a device: the back end's functions, in terms of the plan's resources and steps.
+// Like the device, it belongs to one thread at a time.
 #pragma once
 
 #include "vkrun/plan.h"

@@ -144,7 +144,8 @@ static bool report_death(Worker *worker, Reply *reply) {
     return was_busy;
 }
 
-// Opening a GPU is slow and happens one process at a time, while small jobs leave a CPU's cores idle.
+// A GPU keeps one worker, as drivers open it for one process at a time. A CPU device gets one a core, as
+// small jobs would leave its cores idle.
 static void note_device(Pool *pool, Blob message) {
     if (pool->device)
         return;
@@ -191,8 +192,8 @@ static bool is_outdated(const Worker *worker) {
     return false;
 }
 
-// Whoever has mended an endless loop should not have to wait for its timeout. A short run is left to finish,
-// which is faster than opening the device again.
+// Without this, a mended shader would wait for the timeout of its endless loop. A short run is left to
+// finish, which is faster than opening the device again.
 static void stop_outdated(Pool *pool) {
     for (Worker *worker = pool->workers; worker < pool->workers + pool->size; worker++)
         if (is_outdated(worker)) {

@@ -1,4 +1,4 @@
-// The supervisor's state while it runs a suite.
+// The supervisor's state while it runs a suite. The supervisor has one thread.
 #pragma once
 
 #include "pool.h"
