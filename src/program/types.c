@@ -77,7 +77,8 @@ static const Type *build_anew(LayoutRules rules, uint32_t id) {
     Decoder *decoder = rules.decoder;
     Instruction in = spirv_definition(decoder->spirv, id);
     Scalar scalar = SCALAR_U32;
-    require(decoder, in != NULL);
+    if (!in)
+        refuse_instruction(decoder);
     if (spirv_scalar(decoder->spirv, id, &scalar))
         return type_scalar(decoder->arena, leaf_of(scalar));
     const Type *index = type_scalar(decoder->arena, leaf_of(SCALAR_U32));

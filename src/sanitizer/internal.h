@@ -21,7 +21,7 @@ static inline uint64_t record_clock(Record record) {
 }
 
 static inline uint32_t record_lane(Record record) {
-    return (record & LANE_AND_SPREAD) >> LANE_SHIFT;
+    return (uint32_t)(record & LANE_AND_SPREAD) >> LANE_SHIFT;
 }
 
 static inline uint32_t record_site(Record record) {
