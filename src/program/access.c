@@ -78,6 +78,10 @@ static Value load(Decoder *decoder, const Value *from, const MemoryOperands *ope
         return load_descriptor(decoder, from);
     Value value = new_value(decoder, pointer.type_id);
     const DeclaredVariable *declared = pointer.declared;
+    // A table is always full, so it would hide a read by a lane that has not filled it.
+    if (declared && declared->filled_in != declared->declared_in &&
+        declared->filled_in != decoder->program->blocks.count)
+        note_change(decoder, &pointer);
     Register where[2];
     locate(decoder, from, operands->alignment, where);
     for (uint32_t index = 0; index < value.count; index++) {
@@ -111,10 +115,12 @@ static void note_store(Decoder *decoder, const Pointer *pointer, uint32_t value_
         return;
     VariableUse *use = &decoder->uses[pointer->declared->id];
     if (value && (opcode(value) == SpvOpConstantComposite || opcode(value) == SpvOpSpecConstantComposite) &&
-        pointer->type == pointer->declared->variable.type && (!use->constant || use->constant == value_id))
+        pointer->type == pointer->declared->variable.type && (!use->constant || use->constant == value_id)) {
         use->constant = value_id;
-    else
+        pointer->declared->filled_in = decoder->program->blocks.count;
+    } else {
         note_change(decoder, pointer);
+    }
 }
 
 static void store(Decoder *decoder, const Value *to, const Value *value, const MemoryOperands *operands) {

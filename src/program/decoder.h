@@ -38,12 +38,14 @@ typedef struct {
     Register *registers; // null if it lies in memory
     // glslang passes each argument in a variable of its own, which has a name only while the call runs.
     bool is_argument, is_passed;
+    // The blocks, counted from 1, that declare it and that store a constant in it whole.
+    size_t declared_in, filled_in;
 } DeclaredVariable;
 
 // How a variable in a function is used, which one pass finds out for the next.
 typedef struct {
     bool is_indexed;   // by a value that is no constant, so it cannot be kept in registers
-    bool is_changed;   // by anything but a store of `constant`
+    bool is_changed;   // by anything but a store of `constant`, or it may be read before that store
     uint32_t constant; // the id of the value that is stored in it whole, or 0
 } VariableUse;
 

@@ -124,6 +124,8 @@ void decode_variable(Decoder *decoder) {
     if (!decoder->variables[id])
         decoder->variables[id] = declare(decoder, id, storage, type);
     DeclaredVariable *declared = decoder->variables[id];
+    declared->declared_in = decoder->program->blocks.count;
+    declared->filled_in = 0;
     const Variable *variable = &declared->variable;
     Pointer pointer = {.declared = declared,
                        .type = variable->type,

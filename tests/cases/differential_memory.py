@@ -299,6 +299,13 @@ def test_what_glsl_cannot_spell(lab):
         equal((body, lab.values(job, "--sanitize", env=NO_DRIVER)["v"]), (body, list(expected)))
 
 
+def test_a_table_that_only_some_invocations_fill(lab):
+    for condition, checks in ("i < 16", {}), ("i < 15", {"status": 4, "says": "[uninitialized]"}):
+        body = f"uint table[3]; if ({condition}) table = uint[](7, 8, 9); v[i] = table[i % 3];"
+        job = {"source": shader(block("v", 0, "uint"), body, 16), "buffers": {"v": {"count": 16}}, "dispatch": 1}
+        lab.run(job, "--sanitize", env=NO_DRIVER, **checks)
+
+
 def test_undefined_results_of_other_instructions(lab):
     buffers = {"v": {"count": 16}, "w": {"count": 16}}
     for body, check in {
