@@ -127,7 +127,15 @@ typedef enum {
 
 typedef enum { ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_EXCHANGE, ATOMIC_COMPARE, ATOMIC_COMBINE } AtomicKind;
 typedef enum { SCAN_REDUCE, SCAN_INCLUSIVE, SCAN_EXCLUSIVE } ScanKind;
-typedef enum { TRACE_LINE, TRACE_ASSIGN, TRACE_READ, TRACE_ATOMIC, TRACE_CALL, TRACE_RETURN } TraceKind;
+typedef enum {
+    TRACE_LINE,
+    TRACE_ASSIGN,
+    TRACE_READ,
+    TRACE_SAMPLE,
+    TRACE_ATOMIC,
+    TRACE_CALL,
+    TRACE_RETURN
+} TraceKind;
 
 // An argument of printf, or a value in a trace.
 typedef struct {

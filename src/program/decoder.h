@@ -266,6 +266,7 @@ const char *opcode_name(Arena *arena, SpvOp code);
 void decode_printf(Decoder *decoder);
 void trace_access(Decoder *decoder, TraceKind kind, const Pointer *pointer, const Register where[2],
                   const Value *value);
+void trace_sample(Decoder *decoder, const char *image, const Value *coordinate, const Value *result);
 void trace_call(Decoder *decoder, Instruction function);
 void trace_return(Decoder *decoder, const Value *value);
 

@@ -170,6 +170,7 @@ static void sample(Decoder *decoder, SampleKind how) {
     for (uint32_t corner = 0; use.offsets && corner < MOST_COMPONENTS; corner++)
         channels[corner] = sample_at(&use, how, corner)[3];
     set_channels(decoder, channels);
+    trace_sample(decoder, use.pointer.label, operand(decoder, 4), operand(decoder, 2));
 }
 
 static void regroup(Decoder *decoder, const Register *regions, uint32_t count) {

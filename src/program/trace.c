@@ -51,11 +51,17 @@ void trace_line(Decoder *decoder) {
         emit_trace(decoder, TRACE_LINE, NULL, NULL, "");
 }
 
+// Around the statements of an `each`, only what is assigned to their variables and resources is shown.
+static bool is_generated(const Decoder *decoder) {
+    return decoder->line && decoder->line->is_generated;
+}
+
 // Of reads, only those of memory that other invocations or the job can write are worth showing.
 void trace_access(Decoder *decoder, TraceKind kind, const Pointer *pointer, const Register where[2],
                   const Value *value) {
     const DeclaredVariable *declared = pointer->declared;
     if (!decoder->options->traced || pointer->storage == SpvStorageClassInput ||
+        (kind == TRACE_READ && is_generated(decoder)) ||
         (kind == TRACE_READ && storage_class_of(pointer) >= STORAGE_LOCAL &&
          pointer->storage != SpvStorageClassPushConstant) ||
         (declared && ((declared->is_argument && !declared->is_passed) || *declared->variable.name == '%') &&
@@ -63,6 +69,15 @@ void trace_access(Decoder *decoder, TraceKind kind, const Pointer *pointer, cons
         return;
     Op *op = emit_trace(decoder, kind, where, value, pointer->label ? pointer->label : "");
     op->print.variable = declared ? &declared->variable : NULL;
+}
+
+void trace_sample(Decoder *decoder, const char *image, const Value *coordinate, const Value *result) {
+    if (!decoder->options->traced)
+        return;
+    Shown shown = shown_at(decoder, NULL);
+    show(decoder, &shown, NULL, coordinate);
+    show(decoder, &shown, NULL, result);
+    emit_shown(decoder, OP_TRACE, &shown, image ? image : "")->print.kind = TRACE_SAMPLE;
 }
 
 static void show_parameter(Decoder *decoder, Shown *shown, uint32_t id) {
@@ -81,7 +96,7 @@ static void show_parameter(Decoder *decoder, Shown *shown, uint32_t id) {
 
 // glslang appends the types of the parameters to a function's name.
 void trace_call(Decoder *decoder, Instruction function) {
-    if (!decoder->options->traced)
+    if (!decoder->options->traced || is_generated(decoder))
         return;
     Shown shown = shown_at(decoder, NULL);
     for (Instruction in = function; opcode(in) != SpvOpLabel; in += word_count(in))

@@ -93,7 +93,8 @@ static DeclaredVariable *declare(Decoder *decoder, uint32_t id, SpvStorageClass 
     declared->is_argument = storage == SpvStorageClassFunction && same_string(name, "param");
     place_variable(decoder, declared, storage, type);
     bool is_bare_block = storage_is_explicit(decoder, storage) && !declared->variable.is_array;
-    if (!name)
+    // The user has never seen the names that vkrun gives to blocks and indices around an `each`.
+    if (!name || same_string(name, "vkrun_at") || (is_bare_block && starts_with(name, "vkrun_")))
         name = is_bare_block ? "" : arena_printf(decoder->arena, "%%%u", id);
     declared->variable.name = name;
     return declared;

@@ -173,7 +173,7 @@ void run_trace(Machine *machine, const Op *op) {
         show_due_line(tracer);
     }
     tracer->depth += op->print.kind == TRACE_CALL;
-    tracer->depth -= op->print.kind == TRACE_RETURN;
+    tracer->depth -= op->print.kind == TRACE_RETURN && tracer->depth;
 }
 
 void trace_effects(Machine *machine, const Op *op) {

@@ -194,6 +194,20 @@ static void show_call(Tracer *tracer, const Op *op) {
     text_char(text, is_json(tracer) ? '}' : ')');
 }
 
+static void show_sample(Tracer *tracer, const Op *op) {
+    Text *text = tracer->request->text;
+    const Argument *at = op->print.arguments.items;
+    begin_event(tracer, text, "sample", true);
+    if (is_json(tracer))
+        add_member(text, "name", op->print.text);
+    text_add(text, is_json(tracer) ? ", \"at\": "
+                                   : arena_printf(tracer->scratch, "samples %s at ", op->print.text));
+    add_value(tracer, text, at->type, op->operands + 2);
+    text_add(text, is_json(tracer) ? ", \"value\": " : ": ");
+    add_value(tracer, text, at[1].type, op->operands + 2 + at->type->scalars);
+    end_event(tracer, text);
+}
+
 void show_values(Tracer *tracer, const Op *op) {
     static const struct {
         const char *event, *before, *between;
@@ -204,6 +218,10 @@ void show_values(Tracer *tracer, const Op *op) {
                  [TRACE_RETURN] = {"return", "returns", " "}};
     Text *text = tracer->request->text;
     TraceKind kind = op->print.kind;
+    if (kind == TRACE_SAMPLE) {
+        show_sample(tracer, op);
+        return;
+    }
     if (kind == TRACE_RETURN && !op->print.arguments.count && !is_json(tracer))
         return;
     const char *name = kind == TRACE_CALL || kind == TRACE_RETURN ? "" : name_of_place(tracer, op);

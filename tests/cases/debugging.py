@@ -179,3 +179,21 @@ def test_a_trace_repeats_neither_a_parameter_nor_the_line_of_a_loop(lab):
     lines = trace(lab, declarations, body, "--why", "v[1]", push_constants={"a": 3}).split("\n")
     equal([sum(word in line for line in lines) for word in ("reads a: 3", "reads v[1]", "for (")], [3, 4, 3])
     equal(lines[lines.index("    --why: the scalar is written here") + 1], "    v[1] = 21")
+
+
+def test_a_sample_shows_its_place_and_its_result(lab):
+    declarations = block("v") + "layout(binding = 1) uniform sampler2D t;"
+    keys = {"images": {"t": {"size": [2, 1], "format": "r32f", "data": [2, 6], "sampler": "s"}}}
+    keys["samplers"] = {"s": {"filter": "linear"}}
+    arguments = declarations, "v[i] = textureLod(t, vec2(0.5, 0.25), 0).r;", "--invocation", "0"
+    assert "    samples t at [0.5, 0.25]: [4, 0, 0, 1]\n" in trace(lab, *arguments, **keys)
+    sample = {"event": "sample", "name": "t", "at": [0.5, 0.25], "value": [4, 0, 0, 1]}
+    equal(events(lab, *arguments, kind="sample", **keys), [sample])
+
+
+def test_statements_are_traced_and_reported_in_their_own_names(lab):
+    source = "x=" + lab.save("x.txt", "1 2 3")
+    text = lab.call("debug", "-e", "float t = x * x; x = t + 1", "-i", source, "--invocation", "1").stdout.decode()
+    shown = [line.strip() for line in text.split("\n")[1:-1]]
+    equal(shown, ["i = 1", "x = 2", "-e:1: float t = x * x; x = t + 1", "t = 4", "x = 5", "x[1] = 5"])
+    assert "stored in x[0] by" in lab.call("-e", "x = sqrt(-x)", "-i", source, "--sanitize", status=4).message
