@@ -127,7 +127,8 @@ static const Line *line_at(Decoder *decoder, uint32_t file, uint32_t number) {
         line->file = in_job->file;
         line->is_generated = !in_job->lines.items[number - 1];
         line->line = line->is_generated ? in_job->first : in_job->lines.items[number - 1];
-        line->inline_line = line->is_generated ? 0 : number;
+        // Numbers within a source that starts with generated lines would mean nothing to the user.
+        line->inline_line = in_job->lines.items[0] && !line->is_generated ? number : 0;
         line->text = line->is_generated ? NULL : line->text;
     }
     return *APPEND(decoder->arena, decoder->program->lines) = line;

@@ -15,7 +15,7 @@ void run_texel_offset(Machine *machine, const Op *op) {
     Extent extent = {0};
     uint64_t start = 0;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         const Range *range = texel_range(machine, op->operands[0], lane);
         if (range && (range != last || in[3][lane] != level)) {
             last = range;
@@ -42,7 +42,7 @@ static uint8_t *texel_at(const Accesses *accesses, uint32_t lane) {
 
 static void load_texels(Machine *machine, const Op *op, Accesses *accesses) {
     const Range *range = accesses->range;
-    EACH_LANE(lane, accesses->lanes) {
+    EACH_LANE (lane, accesses->lanes) {
         uint64_t channels[TEXEL_CHANNELS];
         texel_read(range->codec, texel_at(accesses, lane), channels);
         Undefined undefined = undefined_at(machine, op, accesses, lane);
@@ -64,7 +64,7 @@ void run_texel_load(Machine *machine, const Op *op) {
 static void store_texels(Machine *machine, const Op *op, Accesses *accesses) {
     const Range *range = accesses->range;
     bool is_unchanged[MOST_LANES];
-    EACH_LANE(lane, accesses->lanes) {
+    EACH_LANE (lane, accesses->lanes) {
         uint64_t channels[TEXEL_CHANNELS];
         uint8_t texel[TEXEL_CHANNELS * sizeof(uint64_t)] = {0};
         Undefined undefined = 0;
@@ -92,7 +92,7 @@ void run_texel_store(Machine *machine, const Op *op) {
 void run_image_size(Machine *machine, const Op *op) {
     enum { CUBE_FACES = 6 };
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         const Range *range = texel_range(machine, op->operands[0], lane);
         uint32_t levels = range ? range_levels(range) : 0;
         uint64_t level = lane_value(machine, op->operands[1], lane);

@@ -20,7 +20,7 @@ static void collect(const Machine *machine, const Register *held, Lanes lanes, u
     for (uint32_t index = 0; index < rows * columns / size; index++) {
         const uint64_t *values = values_of(machine, held[index]);
         const Undefined *undefined = undefined_of(machine, held[index]);
-        EACH_LANE(lane, lanes) {
+        EACH_LANE (lane, lanes) {
             uint32_t flat = index * size + (lane & (size - 1));
             factor->bits[flat] = values[lane];
             if (undefined[lane])
@@ -49,7 +49,7 @@ static void multiply_in_subgroup(Machine *machine, const Op *op, Lanes lanes) {
     collect(machine, op->operands + shape.rows * shape.depth / size, lanes, shape.depth, shape.columns, false,
             &right);
     for (uint32_t index = 0; index < op->result_count; index++)
-        EACH_LANE(lane, lanes) {
+        EACH_LANE (lane, lanes) {
             uint32_t flat = index * size + (lane & (size - 1));
             uint32_t row = flat / shape.columns;
             uint32_t column = flat % shape.columns;

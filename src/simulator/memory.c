@@ -21,7 +21,7 @@ ALWAYS_INLINE void gather(const Accesses *accesses, void *restrict values, size_
     size_t stride = accesses->range->memory->lane_stride;
     const uint32_t *offsets = accesses->offsets;
     Lanes lanes = accesses->lanes;
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         uint64_t value = 0;
         memcpy(&value, bytes + lane * stride + offsets[lane], size);
         if (size == sizeof value)
@@ -37,7 +37,7 @@ ALWAYS_INLINE void scatter(const Accesses *accesses, const void *values, bool *r
     size_t stride = accesses->range->memory->lane_stride;
     const uint32_t *offsets = accesses->offsets;
     Lanes lanes = accesses->lanes;
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         uint64_t value =
             size == sizeof value ? ((const uint64_t *)values)[lane] : ((const uint32_t *)values)[lane];
         uint8_t *place = bytes + lane * stride + offsets[lane];
@@ -51,8 +51,8 @@ static bool any_undefined(const Accesses *accesses) {
     Lanes lanes = accesses->lanes;
     Undefined any = 0;
     for (uint32_t byte = 0; words && byte < accesses->size; byte += sizeof *words)
-        EACH_LANE(lane, lanes)
-    any |= words[(place_of(accesses, lane) + byte) / sizeof *words];
+        EACH_LANE (lane, lanes)
+            any |= words[(place_of(accesses, lane) + byte) / sizeof *words];
     return any;
 }
 
@@ -69,8 +69,8 @@ static void load(Machine *machine, const Op *op, Accesses *accesses) {
 #define GATHER(size) gather(accesses, values, size)
     WITH_CONSTANT_SIZE(accesses->size, GATHER)
     if (any_undefined(accesses))
-        EACH_LANE(lane, accesses->lanes)
-    set_lane_undefined(machine, op->results[0], lane, undefined_at(machine, op, accesses, lane));
+        EACH_LANE (lane, accesses->lanes)
+            set_lane_undefined(machine, op->results[0], lane, undefined_at(machine, op, accesses, lane));
     if (accesses->range->memory->access_kinds)
         check_races(machine->sanitizer, accesses);
 }
@@ -111,10 +111,11 @@ static void store(Machine *machine, const Op *op, Accesses *accesses) {
 #define SCATTER(size) scatter(accesses, values, is_unchanged, size)
     WITH_CONSTANT_SIZE(accesses->size, SCATTER)
     if (has_undefined(machine, op->operands[2]) || (memory->undefined && accesses->size != sizeof(Undefined)))
-        EACH_LANE(lane, accesses->lanes)
-    store_undefined(machine, op, accesses, lane, undefined_of(machine, op->operands[2])[lane]);
-    else if (memory->undefined) EACH_LANE(lane, accesses->lanes)
-        memory->undefined[place_of(accesses, lane) / sizeof(Undefined)] = 0;
+        EACH_LANE (lane, accesses->lanes)
+            store_undefined(machine, op, accesses, lane, undefined_of(machine, op->operands[2])[lane]);
+    else if (memory->undefined)
+        EACH_LANE (lane, accesses->lanes)
+            memory->undefined[place_of(accesses, lane) / sizeof(Undefined)] = 0;
     accesses->is_unchanged = is_unchanged;
     if (memory->access_kinds)
         check_races(machine->sanitizer, accesses);

@@ -32,7 +32,7 @@ void run_index(Machine *machine, const Op *op) {
     if (machine->is_alone ? add_scaled(machine, op, length, machine->list[0], 1)
                           : add_scaled_to_all(machine, op, length)) {
         Lanes lanes = active_lanes(machine);
-        EACH_LANE(lane, lanes) {
+        EACH_LANE (lane, lanes) {
             Origin origin = {.op = op, .lane = lane, .details = {lane_value(machine, op->operands[1], lane)}};
             if (origin.details[0] >= length)
                 set_lane_undefined(machine, op->results[0], lane,
@@ -47,7 +47,7 @@ void run_index(Machine *machine, const Op *op) {
 void run_resolve(Machine *machine, const Op *op) {
     uint32_t first = (uint32_t)machine->program->regions.count;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         uint64_t address = lane_value(machine, op->operands[0], lane);
         uint64_t number = (address + ((uint64_t)1 << (ADDRESS_SHIFT - 1))) >> ADDRESS_SHIFT;
         uint64_t offset = address - (number << ADDRESS_SHIFT);
@@ -92,7 +92,7 @@ void run_array_length(Machine *machine, const Op *op) {
     Lanes lanes = active_lanes(machine);
     uint64_t last = UINT64_MAX;
     uint64_t length = 0;
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         uint64_t region = lane_value(machine, op->operands[0], lane);
         if (region != last) {
             uint64_t size = range_at(machine, last = region)->size;
@@ -106,8 +106,8 @@ void run_array_length(Machine *machine, const Op *op) {
 void run_forget(Machine *machine, const Op *op) {
     Memory *memory = machine->ranges[op->local.variable->first_region].memory;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes)
-    make_uninitialized(memory, (uint64_t)lane * memory->lane_stride, memory->lane_stride);
+    EACH_LANE (lane, lanes)
+        make_uninitialized(memory, (uint64_t)lane * memory->lane_stride, memory->lane_stride);
 }
 
 // A shader that is valid never mixes these up, but the validator does not look at every operand.

@@ -70,7 +70,7 @@ static void print_lane(const Machine *machine, const Op *op, uint32_t lane, Text
 void run_printf(Machine *machine, const Op *op) {
     Lanes lanes = active_lanes(machine);
     machine->printed->size = 0;
-    EACH_LANE(lane, lanes)
-    print_lane(machine, op, lane, machine->printed);
+    EACH_LANE (lane, lanes)
+        print_lane(machine, op, lane, machine->printed);
     fwrite(machine->printed->data, 1, machine->printed->size, stderr);
 }

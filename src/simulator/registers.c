@@ -124,9 +124,9 @@ void spread_undefined(Machine *machine, const Op *op, uint32_t operands) {
             continue;
         Lanes lanes = active_lanes(machine);
         const Undefined *undefined = undefined_of(machine, op->operands[operand]);
-        EACH_LANE(lane, lanes)
-        for (uint32_t result = 0; undefined[lane] && result < op->result_count; result++)
-            set_lane_undefined(machine, op->results[result], lane, undefined[lane] | UNDEFINED_BYTES);
+        EACH_LANE (lane, lanes)
+            for (uint32_t result = 0; undefined[lane] && result < op->result_count; result++)
+                set_lane_undefined(machine, op->results[result], lane, undefined[lane] | UNDEFINED_BYTES);
     }
 }
 
@@ -134,9 +134,9 @@ void check_used(Machine *machine, const Op *op, Register value, UseKind use) {
     if (!is_undefined_anywhere(machine, value))
         return;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes)
-    if (undefined_of(machine, value)[lane])
-        report_use(machine->sanitizer, op, lane, undefined_of(machine, value)[lane], use, NULL, 0);
+    EACH_LANE (lane, lanes)
+        if (undefined_of(machine, value)[lane])
+            report_use(machine->sanitizer, op, lane, undefined_of(machine, value)[lane], use, NULL, 0);
 }
 
 static void follow_undefined(Machine *machine, const Op *op) {
@@ -147,7 +147,7 @@ static void follow_undefined(Machine *machine, const Op *op) {
     const Undefined *all[] = {undefined_of(machine, in[0]), undefined_of(machine, in[1]),
                               undefined_of(machine, in[2])};
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         Undefined undefined[] = {all[0][lane], all[1][lane], all[2][lane]};
         if (!(undefined[0] | undefined[1] | undefined[2]))
             continue;
@@ -191,9 +191,9 @@ void run_copy(Machine *machine, const Op *op) {
     Undefined *undefined = undefined_of(machine, op->results[0]);
     Undefined own = undefined_from(machine->sanitizer, &(Origin){.op = op}, 0);
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes)
-    if (undefined[lane] && origin_of(machine->sanitizer, undefined[lane])->op->kind == OP_UNINITIALIZED)
-        undefined[lane] = own | (undefined[lane] & UNDEFINED_BYTES);
+    EACH_LANE (lane, lanes)
+        if (undefined[lane] && origin_of(machine->sanitizer, undefined[lane])->op->kind == OP_UNINITIALIZED)
+            undefined[lane] = own | (undefined[lane] & UNDEFINED_BYTES);
 }
 
 VECTORISED static void blend(const Machine *machine, void *restrict to, const void *restrict from,
@@ -256,7 +256,7 @@ void run_undefined_if(Machine *machine, const Op *op) {
     if (!any_active(machine, holds))
         return;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         if (!holds[lane] || undefined_of(machine, op->operands[1])[lane])
             continue;
         Origin origin = {.op = op, .lane = lane, .details = {lane_value(machine, op->operands[2], lane)}};

@@ -74,9 +74,10 @@ static void look_at_clock(Machine *machine) {
 static void hold_subgroups(Machine *machine, Mask *held) {
     uint32_t size = machine->program->subgroup_size;
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes)
-    for (uint32_t first = lane & -size; first <= (lane | (size - 1)); first += MIN(size, (uint32_t)MASK_BITS))
-        held->words[first / MASK_BITS] |= (uint32_t)low_bits(size) << first % MASK_BITS;
+    EACH_LANE (lane, lanes)
+        for (uint32_t first = lane & -size; first <= (lane | (size - 1));
+             first += MIN(size, (uint32_t)MASK_BITS))
+            held->words[first / MASK_BITS] |= (uint32_t)low_bits(size) << first % MASK_BITS;
     machine->scheduler->has_drifted = true;
 }
 
@@ -146,8 +147,8 @@ static void run_switch(Machine *machine, const Op *op) {
 
 static void run_unreachable(Machine *machine, const Op *op) {
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes)
-    report_unreachable(machine->sanitizer, op, lane);
+    EACH_LANE (lane, lanes)
+        report_unreachable(machine->sanitizer, op, lane);
 }
 
 static void run_fence(Machine *machine, const Op *op) {

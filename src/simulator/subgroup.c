@@ -23,7 +23,7 @@ static Partial combined(const Arithmetic *combine, Partial a, Partial b) {
 static void scan_cluster(Machine *machine, const Op *op, Lanes lanes) {
     const Undefined *undefined = undefined_of(machine, op->operands[0]);
     Partial total = {lane_value(machine, op->operands[1], lanes.items[0]), 0};
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         Partial own = {lane_value(machine, op->operands[0], lane), undefined[lane]};
         Partial before = total;
         total = lane == lanes.items[0] ? own : combined(op->scan.combine, total, own);
@@ -31,8 +31,8 @@ static void scan_cluster(Machine *machine, const Op *op, Lanes lanes) {
             set_partial(machine, op, lane, op->scan.kind == SCAN_EXCLUSIVE ? before : total);
     }
     if (op->scan.kind == SCAN_REDUCE)
-        EACH_LANE(lane, lanes)
-    set_partial(machine, op, lane, total);
+        EACH_LANE (lane, lanes)
+            set_partial(machine, op, lane, total);
 }
 
 void run_scan(Machine *machine, const Op *op) {
@@ -48,7 +48,7 @@ void run_shuffle(Machine *machine, const Op *op) {
     uint32_t size = machine->program->subgroup_size;
     const uint32_t *wanted = values_of(machine, op->operands[1]);
     Lanes lanes = active_lanes(machine);
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         uint32_t source = (lane & -size) | (wanted[lane] & (size - 1));
         bool is_there = wanted[lane] < size && is_active(machine, source);
         Partial value = {lane_value(machine, op->operands[0], is_there ? source : lane),
