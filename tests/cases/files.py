@@ -353,5 +353,5 @@ def test_pipes(lab):
     two = {"source": shader(block("a") + block("b", 1), "a[0] = b[0];"), "dispatch": 1}
     lab.refuses(two | {"buffers": {"a": {"file": "-"}, "b": {"file": "/dev/stdin"}}}, '"a" already does', stdin=b"1")
     two["buffers"] = {"a": {"count": 1}, "b": {"count": 1}}
-    lab.refuses(two, "only JSON can share", "-o", "a", "-o", "b=npy:-")
+    lab.refuses(two, "both go to standard output", "-o", "a", "-o", "b=npy:-")
     lab.refuses(two, "both be written", "-o", "a=same.bin", "-o", "b=./same.bin")

@@ -91,7 +91,7 @@ def check_grid(lab, is_storage):
     for name, uses in lab.device["formats"].items():
         form = Format(name)
         wanted = "storage" in uses and form.qualifier if is_storage else "sampled" in uses
-        for dimension in SHAPES if wanted and "transfer" in uses and max(form.bits) < 64 else ():
+        for dimension in SHAPES if wanted and "transfer" in uses and max(form.bits, default=64) < 64 else ():
             if is_storage or dimension != "Cube":
                 lab.save(f"grid/{name}-{dimension}.json", grid_job(form, dimension, is_storage))
     tests = json.loads(lab.call("test", "grid", "--json", status=(0, 1)).stdout)["tests"]
