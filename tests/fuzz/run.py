@@ -152,7 +152,11 @@ def job_seeds():
 def spirv_seeds():
     for path in sorted((ROOT / "shaders").glob("*.comp")):
         for flags in (["--target-env=vulkan1.1", "-O"], ["--target-env=vulkan1.3"]):
-            yield subprocess.check_output(["glslc", *flags, "-DFORMAT=r32f", "-DSTAGE=1", path, "-o", "-"])
+            command = ["glslc", *flags, "-DFORMAT=r32f", "-DSTAGE=1", path, "-o", "-"]
+            done = subprocess.run(command, capture_output=True)
+            if b"extension not supported" not in done.stderr:
+                done.check_returncode()
+                yield done.stdout
 
 
 def simulator_seeds():
