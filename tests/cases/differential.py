@@ -4,7 +4,3 @@ import os
 
 def seeds(usual):
     return range(*map(int, os.environ.get("VKRUN_TEST_SEEDS", str(usual)).split(":")))
-
-
-def is_old_lavapipe(device):
-    return "llvmpipe" in device["driver"] and "Mesa 22" in device["driver"]

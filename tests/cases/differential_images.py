@@ -205,7 +205,8 @@ def test_each_kind_of_format_is_read(lab):
             job["buffers"] = job.get("buffers", {}) | {"made": {"count": LANES, "output": "made.npy"}}
             results = both(lab, job)
             compared += bool(results)
-            tolerance = 0 if letter_of(name) else 4e-3 if "SRGB" in name else 1e-6 if "NORM" in name else 2.0**-14
+            # Devices may flush subnormal numbers, and widen narrow channels through 8 bits.
+            tolerance = 0 if letter_of(name) else 4e-3 if "SRGB" in name or "UNORM_PACK" in name else 2.0**-14
             if results:
                 np.testing.assert_allclose(*results, 0, tolerance, err_msg=f"{name} as {declared}")
     assert compared > 1.3 * len(FORMATS)

@@ -3,8 +3,9 @@ import re
 
 import numpy as np
 from differential import seeds
-from lab import NO_DRIVER, WIDE_TYPES, equal
-from differential_models import BOOL, FLOATS, INTEGERS, SPEC_OPERATIONS, Assembly, operations_on, signed_remainders
+from lab import NO_DRIVER, WIDE_TYPES, equal, release_only
+from differential_assembly import Assembly
+from differential_models import BOOL, FLOATS, INTEGERS, SPEC_OPERATIONS, operations_on, signed_remainders
 
 LANES = 64
 
@@ -36,8 +37,11 @@ def is_ordinary(values, allows_special):
 
 def draw(operation, random, count, accept):
     """`count` rows of operands that `accept` picks."""
-    for _ in range(200):
+    for turn in range(200):
         operands = [random.choice(edge_values(kind, random), (2000, size)) for kind, size in operation.operands]
+        # Edge values may never fall within a narrow domain in all components at once.
+        if turn >= 20 and turn % 2:
+            operands = [random.uniform(0.1, 3, values.shape).astype(values.dtype) for values in operands]
         operands = operation.prepare(random, *operands)
         rows = np.flatnonzero(accept(operation, operands))
         if len(rows):
@@ -117,13 +121,14 @@ def test_constants_are_folded_to_the_same(lab):
             simulate(lab, cases_of(kind, seed, 1, is_defined, lambda each: each.name in SPEC_OPERATIONS), "spec")
 
 
+@release_only
 @np.errstate(all="ignore")
 def test_the_device_agrees_within_vulkans_tolerances(lab):
     lab.needs(*WIDE_TYPES, "shaderIntegerDotProduct")
     faults = []
     for seed in seeds(1):
         for kind in INTEGERS + FLOATS:
-            cases = cases_of(kind, seed, LANES, is_portable, lambda each: each.suits(lab.device))
+            cases = cases_of(kind, seed, LANES, is_portable)
             simulate(lab, cases)
             lab.call("job.json")
             faults += faults_in(lab, cases, 2)

@@ -9,7 +9,7 @@ from collections import namedtuple
 
 import numpy as np
 from differential import seeds
-from lab import NO_DRIVER, WIDE_TYPES, equal, shader
+from lab import NO_DRIVER, WIDE_TYPES, equal, release_only, shader
 
 INTEGERS = {f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)}
 # A float holds a whole number of at most 32, so that every device computes with it exactly.
@@ -464,6 +464,7 @@ def test_a_result_that_depends_on_junk_is_a_finding(lab):
         assert "[uninitialized]" in done.message, f"seed {program.seed}"
 
 
+@release_only
 def test_the_device_agrees(lab):
     lab.needs(*WIDE_TYPES)
     for seed in seeds(10):

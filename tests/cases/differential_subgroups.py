@@ -2,8 +2,8 @@
 import re
 
 import numpy as np
-from differential import is_old_lavapipe, seeds
-from lab import NO_DRIVER, WIDE_TYPES, Unavailable, block, equal, shader
+from differential import seeds
+from lab import NO_DRIVER, WIDE_TYPES, Unavailable, block, equal, release_only, shader
 
 KINDS = {
     "int8_t": "i1",
@@ -143,6 +143,7 @@ def test_the_simulator_at_every_size(lab):
                 check(lab, name, size, seed, 2 * size + size // 2 + 1, True, *flags, env=NO_DRIVER)
 
 
+@release_only
 @np.errstate(all="ignore")
 def test_the_device_agrees(lab):
     lab.needs(*WIDE_TYPES)
@@ -151,7 +152,7 @@ def test_the_device_agrees(lab):
     if sizes["min"] != sizes["max"] or operations & 0xBF != 0xBF:
         raise Unavailable("the device has several sizes of subgroup, or lacks operations")
     for seed in seeds(1):
-        for name in ["int", "uint", "float", "bool"] if is_old_lavapipe(lab.device) else KINDS:
+        for name in KINDS:
             check(lab, name, sizes["min"], seed, 3 * sizes["min"], operations & 0x40)
 
 

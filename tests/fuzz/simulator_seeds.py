@@ -10,6 +10,7 @@ import differential_operations as operations
 import differential_programs as programs
 import differential_subgroups as subgroups
 import numpy as np
+from differential_assembly import Assembly
 from lab import block, shader
 
 COMPILE = ["glslc", "-fshader-stage=compute", "--target-env=vulkan1.2", "-", "-o", "-"]
@@ -42,7 +43,7 @@ def assemblies():
         with np.errstate(all="ignore"):
             cases = operations.cases_of(kind, 0, 1, operations.is_defined)
         for operation, operands in cases[kind.itemsize % 3 :: 3]:
-            module = models.Assembly("buffer")
+            module = Assembly("buffer")
             module.add(operation, operations.as_words(operands))
             yield module.text(5)
 
