@@ -13,6 +13,9 @@ layout(binding = 1) readonly buffer B { float16_t b[]; };
 layout(binding = 2) writeonly buffer C { float c[]; };
 layout(push_constant) uniform Constants { uint N, K; };
 
+#ifndef TILES
+#define TILES 1
+#endif
 #define MATRIX(type, use) coopmat<type, gl_ScopeSubgroup, 16, 16, use>
 #define EACH(tile) [[unroll]] for (uint tile = 0; tile < TILES; tile++)
 const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;

@@ -154,8 +154,9 @@ def test_init_gives_a_job_that_runs(lab):
             "far.v[i] = 1;",
         ),
     )
-    # A ring cannot be guessed, bytes need a feature, and a row takes a whole workgroup.
-    gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in ("ring", "histogram", "row")]
+    # A ring cannot be guessed, nor the strides of matrices; bytes need a feature, and a row takes a whole workgroup.
+    unsuited = ("ring", "matmul_cooperative", "histogram", "row")
+    gallery = [path for path in sorted((ROOT / "shaders").iterdir()) if path.stem not in unsuited]
     for path in [lab.path("all.comp"), lab.path("far.comp"), *gallery]:
         assert lab.values(lab.call("init", str(path), "-DFORMAT=rgba8", "-DSTAGE=1").stdout), path
 
