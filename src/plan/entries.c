@@ -96,9 +96,15 @@ void note_mentions(Planner *planner, const Dependencies *dependencies) {
     }
 }
 
+// That takes no shader.
+static bool compares_source_with_file(const JobResource *spec) {
+    return (spec->source.values || spec->source.file.template) && spec->expectation &&
+           spec->expectation->source.file.template;
+}
+
 void check_all_referred(Planner *planner) {
     EACH (entry, planner->entries) {
-        if ((*entry)->referred)
+        if ((*entry)->referred || compares_source_with_file((*entry)->spec))
             continue;
         Suggestion suggestion = {.word = (*entry)->name};
         EACH (pending, planner->steps)

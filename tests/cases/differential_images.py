@@ -231,7 +231,8 @@ def test_each_kind_of_format_is_written(lab):
             relative = 2.0**-5 if "UFLOAT" in name else 2.0**-10 if "SFLOAT" in name else 0
             if results:
                 simulated, real = (each.astype("f8") for each in results)
-                np.testing.assert_allclose(simulated, real, relative, "NORM" in name or "SRGB" in name, err_msg=name)
+                absolute = 1 if "NORM" in name or "SRGB" in name else 2.0**-20  # the division need not be exact
+                np.testing.assert_allclose(simulated, real, relative, absolute, err_msg=name)
     assert compared > len(FORMATS)
 
 

@@ -267,7 +267,9 @@ def dot_products(kind, n, other):
             lambda a, b, c, total=total, to=limits: np.clip(total(a, b) + big(c.view(to.dtype)), to.min, to.max),
             (lambda a, b, c, total=total, fits=fits: fits(total(a, b))) if result.itemsize <= factor.itemsize else None,
             known=lambda a, b, c, products=products, fits=fits, total=total: fits(products(a, b)) & fits(total(a, b)),
-            precise=lambda a, b, c, products=products, fits=fits: fits(abs(products(a, b)).sum(axis=1, keepdims=True)),
+            # NVIDIA's driver 580 gives wrong sums with an accumulator of 64 bits.
+            precise=lambda a, b, c, products=products, fits=fits: fits(abs(products(a, b)).sum(axis=1, keepdims=True))
+            & (c.itemsize < 8),
             literal=packed,
         )
 
@@ -373,7 +375,9 @@ def float_operations(kind, n, other):
         yield same(name, model)
     for name, model in {"FAdd": np.add, "FSub": np.subtract, "FMul": np.multiply}.items():
         yield same(name, in_own_type(model))
-    yield same("FDiv", in_own_type(np.divide), precise=lambda a, b: np.abs(b) < 2.0**14, loose=2.0**-21)
+    # Vulkan allows a quotient 2.5 steps of error.
+    loose = 2.0**-11 if kind.itemsize == 2 else 2.0**-21
+    yield same("FDiv", in_own_type(np.divide), precise=lambda a, b: np.abs(b) < 2.0**14, loose=loose)
     yield same(".Round", np.rint, precise=lambda a: a % 1 != 0.5)
     yield same(".Fract", lambda a: a - np.floor(a), steps=0.5, precise=lambda a: np.abs(a) > 0.01)
     for name, model in {"FRem": np.fmod, "FMod": np.remainder}.items():
