@@ -60,7 +60,7 @@ void print_in_pieces(Arena *arena, Sink *sink, uint64_t count, uint64_t scalars_
                      void (*print)(const void *, Text *, uint64_t first, uint64_t count),
                      const void *context);
 // The value in a JSON file that is meant for the layout.
-const Json *json_value_for(const Json *file, const Layout *layout);
+const Json *json_value_for(const Json *json, const Layout *layout);
 
 // ---- Tensors
 

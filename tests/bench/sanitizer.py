@@ -97,7 +97,8 @@ def write_job(rig, kernel, element):
     rig.write(
         "k.comp",
         f"#version 450\nlayout(local_size_x = {kernel.local[0]}, local_size_y = {kernel.local[1]}) in;\n"
-        f"{block('x', 0, element, 'readonly')}{block('y', 1, element)}{kernel.shared}\nvoid main() {{\n{kernel.body}\n}}\n",
+        f"{block('x', 0, element, 'readonly')}{block('y', 1, element)}{kernel.shared}\n"
+        f"void main() {{\n{kernel.body}\n}}\n",
     )
     for name in ("x", "y", "expected"):
         np.save(rig.folder / name, getattr(kernel, name))

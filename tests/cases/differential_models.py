@@ -267,9 +267,7 @@ def dot_products(kind, n, other):
             lambda a, b, c, total=total, to=limits: np.clip(total(a, b) + big(c.view(to.dtype)), to.min, to.max),
             (lambda a, b, c, total=total, fits=fits: fits(total(a, b))) if result.itemsize <= factor.itemsize else None,
             known=lambda a, b, c, products=products, fits=fits, total=total: fits(products(a, b)) & fits(total(a, b)),
-            # NVIDIA's driver 580 gives wrong sums with an accumulator of 64 bits.
-            precise=lambda a, b, c, products=products, fits=fits: fits(abs(products(a, b)).sum(axis=1, keepdims=True))
-            & (c.itemsize < 8),
+            precise=lambda a, b, c, products=products, fits=fits: fits(abs(products(a, b)).sum(axis=1, keepdims=True)),
             literal=packed,
         )
 
