@@ -27,6 +27,7 @@ struct RecordReader {
     int stop[2]; // a pipe, which records_stop writes to
 
     TableReader *table;
+    const Layout *wide; // of `elements`, if a table's numbers cannot be stored one at a time
     size_t lines_before;
     JsonSplitter splitter;
     const Type *npy_row; // of the array that is being read
@@ -119,9 +120,11 @@ static size_t table_piece_size(const RecordReader *reader) {
 }
 
 static void decode_table(RecordReader *reader) {
-    if (!reader->table)
-        reader->table =
-            table_open(reader->arena, reader->location.format, &reader->open, false, reader->elements);
+    if (!reader->table) {
+        const Layout *layout = layout_scalar_by_scalar(reader->arena, &reader->open);
+        reader->wide = layout == &reader->open ? NULL : layout;
+        reader->table = table_open(reader->arena, reader->location.format, layout, false, reader->elements);
+    }
     size_t size = table_piece_size(reader);
     SourceText piece =
         *source_text_of(reader->scratch, reader->blame.origin, text_string(reader->input), size);
@@ -287,9 +290,13 @@ static uint64_t next_decoded(RecordReader *reader, uint8_t *bytes) {
         read_more(reader);
     }
     uint64_t count = MIN(elements_ready(reader), reader->record_count);
-    if (count)
+    const Type *wide = reader->wide ? type_with_count(reader->scratch, reader->wide->type, count) : NULL;
+    if (count && wide)
+        values_convert(type_with_count(reader->scratch, reader->open.type, count), bytes, wide,
+                       (const uint8_t *)reader->elements->data, &reader->blame);
+    else if (count)
         memcpy(bytes, reader->elements->data, count * reader->stride);
-    text_drop_front(reader->elements, count * reader->stride);
+    text_drop_front(reader->elements, wide ? wide->size : count * reader->stride);
     if (reader->table)
         table_drop(reader->table, count * reader->open.type->element->scalars);
     return count;

@@ -97,6 +97,9 @@ def test_a_shared_exponent_is_rounded_once(lab):
         job["images"] = {"m": {"size": [4000, 1], "format": "E5B9G9R9_UFLOAT_PACK32", "output": "out.npy"} | source}
         lab.run(job)
         equal(np.load(lab.path("out.npy"))[0], np.float32(expected))
+    job["images"]["m"] = {"size": [1000, 1], "format": "E5B9G9R9_UFLOAT_PACK32", "output": "out.npy"}
+    lab.run(job, "--stream", "-i", "m=text:-", stdin=lab.path("rgb.txt").read_bytes())
+    equal(np.load(lab.path("out.npy")).reshape(-1, 3), np.float32(expected))
 
 
 def test_a_jpeg_with_too_many_huffman_codes_is_refused(lab):

@@ -129,3 +129,10 @@ def test_what_cannot_be_watched(lab):
     lab.call("--watch", "absent.json", status=2, says="cannot read")
     lab.call("--watch", "test", "absent", status=2, says="cannot read")
     lab.call("--watch", "job.json", "-d", "no such card", status=3)
+
+
+def test_statements_follow_their_input(lab):
+    with watching(lab, "-e", "x *= 2", "-i", "x=" + lab.save("x.txt", "1 2")) as next_run:
+        equal(next_run()[0], '{"x": [2, 4]}\n')
+        replace(lab, "x.txt", "3 4 5")
+        equal(next_run()[0], '{"x": [6, 8, 10]}\n')
