@@ -1,5 +1,6 @@
 """--sanitize through each command, with its options, reports and limits."""
 import json
+import re
 
 import numpy as np
 from lab import NO_DRIVER, ROOT, adding_one, block, equal, release_only, shader
@@ -19,7 +20,9 @@ def test_every_job_of_the_project_is_clean(lab):
     folders = ROOT / "jobs", ROOT / "tests/jobs"
     tests = json.loads(lab.call("test", *folders, "--sanitize", "--json", env=NO_DRIVER).stdout)["tests"]
     assert len(tests) > 30
-    equal([test["name"] for test in tests if test["status"] != "pass" and "does not meet" not in test["message"]], [])
+    # A job may require another subgroup size, or a newer compiler.
+    excused = re.compile("does not meet|the built-in compiler lacks")
+    equal([test["name"] for test in tests if test["status"] != "pass" and not excused.search(test["message"])], [])
 
 
 def test_findings_in_reports(lab):
