@@ -21,6 +21,7 @@ enum { LONG_JOB_ANSWERS = 1000, MOST_FILES = 64 };
 // reach them in place, and on any device the data that is not in a file.
 #define MOST_BYTES_ON_A_CPU (192 * MIB)
 #define MOST_BYTES_LOADED (128 * MIB)
+#define MOST_BYTES_LOADED_ON_A_CPU (24 * MIB)
 
 typedef struct {
     Client *client;
@@ -215,7 +216,9 @@ static bool stays_remote(Remote *remote, uint64_t bytes) {
     if (remote->own)
         return false;
     uint64_t added = saturating_add(remote->journal->size + remote->file_bytes - remote->loaded_bytes, bytes);
-    uint64_t allowed = remote->has_run ? LONG_JOB_BYTES : MOST_BYTES_LOADED;
+    const DeviceInfo *device = remote->client->info;
+    uint64_t loadable = device && device->type == DEVICE_CPU ? MOST_BYTES_LOADED_ON_A_CPU : MOST_BYTES_LOADED;
+    uint64_t allowed = remote->has_run ? LONG_JOB_BYTES : loadable;
     // The device opens in the background while the second half is used up.
     if (remote->answers > LONG_JOB_ANSWERS / 2 || (remote->has_run && added > allowed / 2))
         client_own_device(remote->client);
