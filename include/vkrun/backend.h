@@ -206,6 +206,8 @@ struct Backend {
     bool (*is_lost)(const void *device);
     // Whether closing it has an effect that the end of the process would not have.
     bool (*needs_closing)(const void *device);
+    // For a device that is reached in a process with a compiler that has run before; else null.
+    CompileElsewhere *compile;
 
     // Makes the workload's memory and pipelines. A device holds one at a time, until the arena ends, and the
     // workload lasts as long. Sets `addresses[k]` for each addressed resource k.

@@ -13,8 +13,10 @@
 unsigned platform_cores(void);
 uint64_t platform_memory_bytes(void);
 void platform_prefer_huge_pages(void *memory, size_t size);
-// Has about so many bytes of small allocations that are to come served from huge pages.
+// Has about so many bytes of small allocations that are to come, under 32 MiB, served from huge pages.
 void platform_prepare_heap(size_t size);
+// Gives back to the system what the calling thread has freed.
+void platform_trim_heap(void);
 void platform_end_with_parent(void);
 void platform_widen_pipe(int fd);
 // A path under which this process can read `content`; nothing is left on disk.

@@ -1,6 +1,6 @@
-// The resident device: a background process that keeps a Vulkan device open for the next command. It holds
-// only the device. The command still reads, compiles, compares and writes, so none of that can differ. These
-// functions are for a process's main thread.
+// The resident device: a background process that keeps a Vulkan device open for the next command. It also
+// runs the built-in compiler, on text that it is sent. The command still reads, compares and writes every
+// file, so none of that can differ. These functions are for a process's main thread.
 #pragma once
 
 #include "vkrun/backend.h"

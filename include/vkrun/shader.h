@@ -1,6 +1,7 @@
 // From a shader's text or SPIR-V to a Module: valid code, and all that a job needs to know about it.
 #pragma once
 
+#include "vkrun/compiler.h"
 #include "vkrun/file.h"
 #include "vkrun/findings.h"
 #include "vkrun/json.h"
@@ -15,17 +16,13 @@ enum {
 };
 
 typedef struct {
-    const char *name, *value;
-} Define;
-
-typedef struct {
     const char *path;     // or else
     const Json *source;   // inline GLSL: a string or a list of lines, of which generated ones have no place
     const char *folder;   // where inline source's includes start, and where `compiler` runs
     const char *language; // null to go by the file's name
     Strings compiler;     // a program and its arguments, in place of the built-in compiler
     const char *entry;    // null for main, or the only one
-    LIST(Define) defines;
+    Defines defines;
     Strings include_dirs;
     uint32_t vulkan_minor;
     bool optimize, debug_info;
@@ -145,6 +142,8 @@ InlineLines inline_lines_of(Arena *arena, const Json *source);
 // It belongs to one thread at a time; threads may share a Module.
 typedef struct Shaders Shaders;
 Shaders *shaders_new(Arena *arena);
+// Has `compile` tried first, until it once gives no answer. It may be null.
+void shaders_compile_elsewhere(Shaders *shaders, CompileElsewhere *compile, void *context);
 // Call between jobs: files are read anew after it, and it may end the life of every Module.
 void shaders_trim(Shaders *shaders);
 // Why the built-in compiler cannot serve a shader that requires this GLSL extension; null if it can.

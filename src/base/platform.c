@@ -36,16 +36,34 @@ void platform_prefer_huge_pages(void *memory, size_t size) {
     madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
-void platform_prepare_heap(size_t size) {
+// Setting one of these stops glibc from adapting either, so both are set to the most that it would reach.
+static void keep_freed_memory(void) {
 #ifdef __GLIBC__
-    // The block has to come from the heap, and stay part of it when it is freed.
-    mallopt(M_MMAP_THRESHOLD, (int)(size + HUGE_PAGE));
-    mallopt(M_TRIM_THRESHOLD, (int)(2 * size));
+    mallopt(M_MMAP_THRESHOLD, (int)(32 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(64 * MIB));
 #endif
+}
+
+void platform_prepare_heap(size_t size) {
+    // The block has to come from the heap, and stay part of it when it is freed.
+    keep_freed_memory();
     void *block = malloc(size);
     if (block)
         platform_prefer_huge_pages(block, size);
     free(block);
+}
+
+// malloc_trim leaves the top of any heap but the main thread's. That shrinks only when a large block is
+// freed.
+void platform_trim_heap(void) {
+#ifdef __GLIBC__
+    keep_freed_memory();
+    mallopt(M_TRIM_THRESHOLD, 0);
+    void *volatile block = malloc(64 * KIB);
+    free(block);
+    keep_freed_memory();
+    malloc_trim(0);
+#endif
 }
 
 void platform_end_with_parent(void) {

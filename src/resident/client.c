@@ -164,6 +164,15 @@ static const DeviceInfo *describe(void *device, bool with_formats) {
     return info;
 }
 
+// All commands ask the same resident, so that only one holds glslang's built-in functions.
+static bool compile(void *device, Arena *arena, const CompilerInput *input, Includer includer,
+                    CompilerOutput *output) {
+    const Client *client = device;
+    Strings names = client->folder ? folder_names(arena, client->folder, client->prefix) : (Strings){0};
+    Channel *channel = names.count ? ask(client, arena, names.items[0], REQUEST_COMPILE) : NULL;
+    return channel && compile_remotely(channel, arena, input, includer, output);
+}
+
 static DeviceInfos list(Arena *arena, const GpuOptions *options) {
     Client *client = client_new(arena, options);
     Blob answer;
@@ -200,6 +209,7 @@ const Backend resident_backend = {.list = list,
                                   .delivers_printf = delivers_printf,
                                   .is_lost = is_lost,
                                   .needs_closing = needs_closing,
+                                  .compile = compile,
                                   .begin = remote_begin,
                                   .adopt = remote_adopt,
                                   .zero = remote_zero,

@@ -107,8 +107,14 @@ const uint8_t *remote_view(void *handle, uint32_t resource);
 void remote_finish(void *handle);
 void remote_time_commands(void *handle, ReportTime *report, void *context);
 
+// Closes the channel. False if the resident has not answered.
+bool compile_remotely(Channel *channel, Arena *arena, const CompilerInput *input, Includer includer,
+                      CompilerOutput *output);
+
 // ---- In a resident
 
+// Serves one run of the compiler. Several threads may do so at once.
+void serve_compilation(int socket);
 // Takes what has been written to standard error since the last call.
 void take_chatter(Text *into);
 // Serves one job, until the command closes the socket. Calls `on_lost` before it reports a lost device.

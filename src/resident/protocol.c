@@ -53,6 +53,11 @@ static void *unpack_items(Arena *arena, Blob *in, size_t item_size, size_t *coun
     return arena_copy(arena, bytes.data, bytes.size);
 }
 
+// A frame lasts only until its channel next receives.
+static Blob lasting_copy(Arena *arena, Blob bytes) {
+    return (Blob){.data = arena_copy(arena, bytes.data, bytes.size), .size = bytes.size};
+}
+
 static const char *unpack_text(Blob *in) {
     const char *text = unpack_string(in);
     return text ? text : "";
@@ -138,7 +143,7 @@ static void unpack_command(Arena *arena, Blob *in, const Workload *workload, Dev
 }
 
 const Workload *unpack_workload(Arena *arena, Blob in) {
-    in = (Blob){.data = arena_copy(arena, in.data, in.size), .size = in.size};
+    in = lasting_copy(arena, in);
     Workload *workload = NEW(arena, Workload);
     size_t places = 0;
     UNPACK(&in, *workload);
@@ -217,4 +222,69 @@ DeviceInfo unpack_device(Arena *arena, Blob *in) {
     device.by_name = (Map){0};
     device_index_names(arena, &device);
     return device;
+}
+
+void pack_source(Text *out, const SourceText *source) {
+    pack_string(out, source->name);
+    pack_bytes(out, source->text, source->size);
+}
+
+SourceText unpack_source(Arena *arena, Blob *in) {
+    const char *name = unpack_string(in);
+    Blob text = lasting_copy(arena, unpack_bytes(in));
+    return (SourceText){
+        .name = name ? arena_strdup(arena, name) : NULL, .text = (const char *)text.data, .size = text.size};
+}
+
+void pack_include(Text *out, const Include *include) {
+    size_t numbers[] = {include->is_quoted, include->depth};
+    PACK(out, numbers);
+    pack_string(out, include->name);
+    pack_string(out, include->from);
+}
+
+Include unpack_include(Blob in) {
+    size_t numbers[2];
+    UNPACK(&in, numbers);
+    const char *name = unpack_text(&in);
+    return (Include){name, unpack_text(&in), numbers[0] != 0, numbers[1]};
+}
+
+void pack_compiler_input(Text *out, const CompilerInput *input) {
+    PACK(out, *input);
+    pack_source(out, &input->source);
+    pack_string(out, input->entry);
+    PACK_LIST(out, input->defines);
+    EACH (define, input->defines) {
+        pack_string(out, define->name);
+        pack_string(out, define->value);
+    }
+}
+
+CompilerInput unpack_compiler_input(Arena *arena, Blob in) {
+    CompilerInput input;
+    UNPACK(&in, input);
+    input.source = unpack_source(arena, &in);
+    require(input.source.name != NULL);
+    in = lasting_copy(arena, in);
+    input.entry = unpack_text(&in);
+    UNPACK_LIST(arena, &in, input.defines);
+    EACH (define, input.defines) {
+        define->name = unpack_text(&in);
+        define->value = unpack_text(&in);
+    }
+    return input;
+}
+
+void pack_compiler_output(Text *out, const CompilerOutput *output) {
+    text_char(out, output->succeeded ? 'y' : 'n');
+    pack_string(out, output->messages);
+    pack_bytes(out, output->bytes.data, output->bytes.size);
+}
+
+CompilerOutput unpack_compiler_output(Arena *arena, Blob in) {
+    char succeeded = 'n';
+    UNPACK(&in, succeeded);
+    const char *messages = arena_strdup(arena, unpack_text(&in));
+    return (CompilerOutput){succeeded == 'y', messages, lasting_copy(arena, unpack_bytes(&in))};
 }

@@ -2,6 +2,7 @@
 //
 // A connection starts with one Request. A job then sends its calls as frames without waiting, except where it
 // needs an answer, and ends by closing the connection. A failure is the last frame that a resident sends.
+// A run of the compiler sends its input, answers for each include, and gets the output.
 #pragma once
 
 #include "vkrun/pack.h"
@@ -16,6 +17,7 @@ typedef enum {
     REQUEST_STOP_IF_IDLE,
     REQUEST_DESCRIPTION,
     REQUEST_LIST,
+    REQUEST_COMPILE,
     REQUEST_JOB, // waits in the queue for a while
     REQUEST_JOB_IF_IDLE,
 } RequestKind;
@@ -32,6 +34,9 @@ typedef enum {
     REPLY_PROGRESS,  // a line
     REPLY_CHATTER,   // what the driver wrote to standard error
     REPLY_PIECE,     // the size of the next piece in the ring; the first brings the ring's descriptor
+    REPLY_INCLUDE,   // an Include, which the command is to find
+    CALL_COMPILE,    // a CompilerInput
+    CALL_INCLUDE,    // the text that was found
     CALL_BEGIN,      // a workload
     CALL_ADOPT,      // a workload
     CALL_ZERO,       // all from here on start with a Call
@@ -87,6 +92,16 @@ void pack_device(Text *out, const DeviceInfo *device);
 // Points into the packed bytes.
 DeviceInfo unpack_device(Arena *arena, Blob *in);
 
+void pack_source(Text *out, const SourceText *source);
+SourceText unpack_source(Arena *arena, Blob *in);
+void pack_include(Text *out, const Include *include);
+// Points into the packed bytes.
+Include unpack_include(Blob in);
+void pack_compiler_input(Text *out, const CompilerInput *input);
+CompilerInput unpack_compiler_input(Arena *arena, Blob in);
+void pack_compiler_output(Text *out, const CompilerOutput *output);
+CompilerOutput unpack_compiler_output(Arena *arena, Blob in);
+
 // ---- Carrying calls out: in a resident, and in a command that repeats them because its resident has gone
 
 typedef struct {
@@ -100,6 +115,6 @@ typedef struct {
     void *context;
 } Callee;
 
-// Any call but CALL_BEGIN and CALL_PIECE_TAKEN.
+// Any call of a job but CALL_BEGIN and CALL_PIECE_TAKEN.
 void perform_call(Callee *callee, Frame frame);
 _Noreturn void fail_protocol(void);

@@ -1,36 +1,46 @@
 // A resident's life. One thread opens the device and runs jobs on it, one at a time, since a job that crashes
-// or loses the device must reach no other. The main thread answers all else, keeps the queue, and ends the
-// process when it is idle or when a job goes on after its command has gone.
+// or loses the device must reach no other. Each run of the compiler gets a thread too. The main thread
+// answers all else, keeps the queue, and ends the process when it is idle or when work goes on after its
+// command has gone.
 #include "internal.h"
 #include "vkrun/cache.h"
+#include "vkrun/platform.h"
 #include "vkrun/signals.h"
 #include "vkrun/thread.h"
 #include "vkrun/timing.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_VISITORS = 256, REST_AFTER_MS = 100, CLOSING_PATIENCE_S = 10 };
-// How long a job may take to wind up after its command has gone, and a visitor to say what it wants.
+enum { MOST_VISITORS = 256, MOST_COMPILATIONS = 32, REST_AFTER_MS = 100, CLOSING_PATIENCE_S = 10 };
+// How long work may take to wind up after its command has gone, and a visitor to say what it wants.
 #define WIND_UP_NS (500 * MILLISECOND)
 #define REQUEST_PATIENCE_NS (5000 * MILLISECOND)
 
-// What the device's thread tells the main thread. That sends back a job's socket, or ORDER_CLOSE.
-typedef enum { EVENT_DESCRIBED, EVENT_READY, EVENT_FAILED } Event;
+// What the others tell the main thread. That sends the device's thread a job's socket, or ORDER_CLOSE.
+typedef enum { EVENT_DESCRIBED, EVENT_READY, EVENT_FAILED, EVENT_COMPILED } Event;
 enum { ORDER_CLOSE = -1 };
+
+typedef struct {
+    Arena *arena; // holds this, and the thread
+    int socket, to_main;
+    atomic_bool has_ended;
+} Compiling;
 
 typedef struct {
     int socket; // -1 once it has been dealt with
     bool has_request;
     Request request;
     uint64_t since_ns;
+    Compiling *compiling; // or null
+    uint64_t left_ns;     // when its command went while that was going on, or 0
 } Visitor;
 
 typedef struct {
@@ -52,7 +62,7 @@ typedef struct {
     int job_socket; // a copy, by which the end of the job's command is seen
     uint64_t job_since_ns, job_left_ns;
     Visitor visitors[MOST_VISITORS];
-    size_t visitor_count;
+    size_t visitor_count, compilations;
 } Resident;
 
 static const char *socket_path;
@@ -67,10 +77,17 @@ static _Noreturn void leave_now(void) {
     _exit(0);
 }
 
-// ---- The device's thread
+static void tell(int to_main, Event event) {
+    write_fully(to_main, &event, sizeof event);
+}
 
-static void tell(const Resident *resident, Event event) {
-    write_fully(resident->to_main, &event, sizeof event);
+// ---- The other threads
+
+static void compiling_thread(void *context) {
+    Compiling *compiling = context;
+    serve_compilation(compiling->socket);
+    atomic_store(&compiling->has_ended, true);
+    tell(compiling->to_main, EVENT_COMPILED);
 }
 
 static void describe_device(Arena *arena, Resident *resident) {
@@ -96,7 +113,7 @@ static void make_logical_device(Arena *scratch, void *device) {
 static int await_order(const Resident *resident) {
     if (poll(&(struct pollfd){resident->to_main, POLLIN, 0}, 1, REST_AFTER_MS) == 0) {
         vulkan_rest(resident->device);
-        malloc_trim(0);
+        platform_trim_heap();
     }
     int order = ORDER_CLOSE;
     read_fully(resident->to_main, &order, sizeof order);
@@ -107,23 +124,24 @@ static void run_device(void *context) {
     Resident *resident = context;
     Arena *arena = arena_new(NULL);
     describe_device(arena, resident);
-    tell(resident, EVENT_DESCRIBED);
+    tell(resident->to_main, EVENT_DESCRIBED);
     with_scratch(make_logical_device, resident->device);
-    tell(resident, EVENT_READY);
+    tell(resident->to_main, EVENT_READY);
     for (int order = await_order(resident); order != ORDER_CLOSE; order = await_order(resident)) {
         serve_job(resident->device, order, withdraw);
         if (vulkan_backend.is_lost(resident->device))
             leave_now();
-        tell(resident, EVENT_READY);
+        tell(resident->to_main, EVENT_READY);
     }
     hang_alarm(CLOSING_PATIENCE_S, "the driver hung");
     end_process(arena, vulkan_backend.needs_closing(resident->device), STATUS_OK);
 }
 
-static void device_thread(void *resident) {
+static void device_thread(void *context) {
+    Resident *resident = context;
     Failure failure;
     attempt(run_device, resident, &failure);
-    tell(resident, EVENT_FAILED);
+    tell(resident->to_main, EVENT_FAILED);
 }
 
 // ---- The main thread
@@ -179,12 +197,27 @@ static void start_job(Resident *resident, Visitor *visitor) {
     visitor->socket = -1;
 }
 
+static void start_compiling(Resident *resident, Visitor *visitor) {
+    if (resident->compilations == MOST_COMPILATIONS) {
+        dismiss(visitor);
+        return;
+    }
+    Arena *arena = arena_new(NULL);
+    visitor->compiling = NEW(arena, Compiling);
+    *visitor->compiling =
+        (Compiling){.arena = arena, .socket = visitor->socket, .to_main = resident->to_main};
+    resident->compilations++;
+    task_start(arena, compiling_thread, visitor->compiling);
+}
+
 // When a visitor has waited, or the current job has run, as long as opening took, another device is the
 // quicker way.
 static uint64_t patience_ends_ns(const Resident *resident, const Visitor *visitor) {
     if (!visitor->has_request)
         return visitor->since_ns + REQUEST_PATIENCE_NS;
-    if (resident->state != BUSY)
+    if (visitor->left_ns)
+        return visitor->left_ns + WIND_UP_NS;
+    if (resident->state != BUSY || visitor->compiling)
         return UINT64_MAX;
     uint64_t since = MIN(MAX(visitor->since_ns, resident->opened_ns), resident->job_since_ns);
     return since + (resident->opened_ns - resident->started_ns);
@@ -198,6 +231,24 @@ static void consider_job(Resident *resident, Visitor *visitor) {
         answer(resident, visitor, REPLY_BUSY, NULL);
 }
 
+// Only the end of the process stops the compiler.
+static void consider_compiling(Resident *resident, Visitor *visitor) {
+    if (atomic_load(&visitor->compiling->has_ended)) {
+        arena_free(visitor->compiling->arena);
+        resident->compilations--;
+        resident->used_ns = clock_ns();
+        dismiss(visitor);
+    } else if (clock_ns() >= patience_ends_ns(resident, visitor)) {
+        leave_now();
+    } else if (!visitor->left_ns && poll(&(struct pollfd){visitor->socket, POLLRDHUP, 0}, 1, 0) > 0) {
+        visitor->left_ns = clock_ns();
+    }
+}
+
+static bool is_idle(const Resident *resident) {
+    return resident->state == IDLE && !resident->compilations;
+}
+
 static void begin_leaving(Resident *resident) {
     withdraw();
     resident->is_leaving = true;
@@ -206,9 +257,9 @@ static void begin_leaving(Resident *resident) {
 // The visitor's socket stays open, and its end tells that this process has gone. A job that is running is
 // repeated by its command.
 static void consider_stop(Resident *resident, Visitor *visitor) {
-    if (visitor->request.kind == REQUEST_STOP && resident->state != IDLE)
+    if (visitor->request.kind == REQUEST_STOP && !is_idle(resident))
         leave_now();
-    bool agrees = resident->state == IDLE;
+    bool agrees = is_idle(resident);
     if (agrees)
         begin_leaving(resident);
     if (visitor->request.kind == REQUEST_STOP)
@@ -223,21 +274,26 @@ static void consider(Arena *scratch, Resident *resident, Visitor *visitor) {
         consider_stop(resident, visitor);
         return;
     }
-    if (resident->state == LOADING)
+    if (resident->state == LOADING) {
+        if (kind == REQUEST_COMPILE)
+            start_compiling(resident, visitor);
         return;
+    }
     if (kind == REQUEST_STATUS) {
         answer_status(scratch, resident, visitor);
         return;
     }
     resident->linger_ms = visitor->request.linger_ms;
     resident->used_ns = clock_ns();
-    if ((kind == REQUEST_DESCRIPTION || kind == REQUEST_LIST) && driver_files_changed(&resident->files))
+    if (kind < REQUEST_JOB && driver_files_changed(&resident->files))
         begin_leaving(resident);
     if (resident->is_leaving || kind > REQUEST_JOB_IF_IDLE)
         dismiss(visitor);
     else if (kind == REQUEST_DESCRIPTION || kind == REQUEST_LIST)
         answer(resident, visitor, REPLY_DONE,
                kind == REQUEST_LIST ? device_list(resident) : resident->description);
+    else if (kind == REQUEST_COMPILE)
+        start_compiling(resident, visitor);
     else
         consider_job(resident, visitor);
 }
@@ -273,7 +329,9 @@ static void serve_visitors(Arena *scratch, void *context) {
          visitor++) {
         if (!visitor->has_request)
             read_request(resident, visitor);
-        if (visitor->has_request)
+        if (visitor->compiling)
+            consider_compiling(resident, visitor);
+        else if (visitor->has_request)
             consider(scratch, resident, visitor);
         if (visitor->socket >= 0)
             resident->visitors[kept++] = *visitor;
@@ -286,7 +344,8 @@ static _Noreturn void refuse_all(Resident *resident) {
     withdraw();
     admit_visitors(resident);
     for (size_t index = 0; index < resident->visitor_count; index++)
-        answer(resident, &resident->visitors[index], REPLY_BUSY, NULL);
+        if (!resident->visitors[index].compiling)
+            answer(resident, &resident->visitors[index], REPLY_BUSY, NULL);
     _exit(0);
 }
 
@@ -295,6 +354,8 @@ static void take_event(Resident *resident) {
     read_fully(resident->to_device, &event, sizeof event);
     if (event == EVENT_FAILED)
         refuse_all(resident);
+    if (event == EVENT_COMPILED)
+        return;
     resident->used_ns = clock_ns();
     resident->opened_ns = resident->state == BUSY ? resident->opened_ns : resident->used_ns;
     resident->state = event == EVENT_DESCRIBED ? OPENING : IDLE;
@@ -305,7 +366,7 @@ static void take_event(Resident *resident) {
 }
 
 static uint64_t idle_ends_ns(const Resident *resident) {
-    return resident->state == IDLE ? resident->used_ns + resident->linger_ms * MILLISECOND : UINT64_MAX;
+    return is_idle(resident) ? resident->used_ns + resident->linger_ms * MILLISECOND : UINT64_MAX;
 }
 
 static void await_change(Resident *resident) {
@@ -320,6 +381,8 @@ static void await_change(Resident *resident) {
         until = MIN(until, patience_ends_ns(resident, visitor));
         if (!visitor->has_request)
             waited[count++] = (struct pollfd){visitor->socket, POLLIN, 0};
+        else if (visitor->compiling && !visitor->left_ns)
+            waited[count++] = (struct pollfd){visitor->socket, POLLRDHUP, 0};
     }
     poll(waited, count, (int)MIN(ceil_div(until - MIN(until, clock_ns()), MILLISECOND), INT32_MAX));
     if (waited[1].revents)
@@ -333,7 +396,7 @@ static void await_change(Resident *resident) {
 static void live(void *context) {
     Resident *resident = context;
     task_start(resident->arena, device_thread, resident);
-    while (resident->state != IDLE || !resident->is_leaving) {
+    while (!is_idle(resident) || !resident->is_leaving) {
         await_change(resident);
         with_scratch(serve_visitors, resident);
         // Only the end of the process stops work that a device has begun.

@@ -18,6 +18,7 @@ Session *session_open(Arena *arena, const GpuOptions *options) {
     // The printer is opened in the middle of a job, and must still be closed after that job has ended.
     *session = (Session){.arena = arena_new(arena), .options = *options, .shaders = shaders_new(arena)};
     session->device = open_device(arena, options);
+    shaders_compile_elsewhere(session->shaders, options->backend->compile, session->device.handle);
     return session;
 }
 

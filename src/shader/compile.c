@@ -1,138 +1,52 @@
-// GLSL and HLSL to SPIR-V, with shaderc.
+// GLSL and HLSL to SPIR-V, with the built-in compiler.
 #include "internal.h"
-#include "vkrun/platform.h"
 
-#include <shaderc/shaderc.h>
-
-// HLSL counts its b, t, u and s registers separately; where they collide, each gets a range of its own.
-enum { REGISTER_RANGE = 100 };
-
-// glslang first parses its built-in functions, and a quarter of that time would go to page faults.
-#define BUILTINS_SIZE (28 * MIB)
-
-struct Compiler {
-    shaderc_compiler_t shaderc;
-};
+static CompilerOutput run_anywhere(Translation *translation, CompilerInput input, Includes *includes) {
+    Compilers *compilers = translation->compilers;
+    Includer includer = {includes_find, includes};
+    CompilerOutput output;
+    input.source = includes_begin(includes);
+    if (!compilers->own && compilers->elsewhere &&
+        compilers->elsewhere(compilers->context, translation->arena, &input, includer, &output))
+        return output;
+    input.source = includes_begin(includes);
+    compilers->own = compilers->own ? compilers->own : compiler_new(compilers->arena);
+    return compiler_run(compilers->own, translation->arena, &input, includer);
+}
 
 typedef struct {
     Translation *translation;
-    shaderc_compile_options_t options;
+    CompilerInput input;
     Includes includes;
-    bool has_failed; // inside a callback
-    Failure failure;
 } Compilation;
 
-static void release_compiler(void *compiler) {
-    if (((Compiler *)compiler)->shaderc)
-        shaderc_compiler_release(((Compiler *)compiler)->shaderc);
-}
-
-Compiler *compiler_new(Arena *arena) {
-    Compiler *compiler = NEW(arena, Compiler);
-    arena_defer(arena, release_compiler, compiler);
-    return compiler;
-}
-
-typedef struct {
-    Compilation *compilation;
-    const char *name, *from;
-    int type;
-    size_t depth;
-    shaderc_include_result *result;
-} Inclusion;
-
-// A result without a name holds a message.
-static void find_include(void *context) {
-    Inclusion *inclusion = context;
-    Arena *arena = inclusion->compilation->translation->arena;
-    const char *problem = NULL;
-    const SourceText *found = includes_find(
-        &inclusion->compilation->includes, arena_strdup(arena, inclusion->name),
-        inclusion->type == shaderc_include_type_relative, inclusion->from, inclusion->depth, &problem);
-    inclusion->result = NEW(arena, shaderc_include_result);
-    *inclusion->result =
-        found ? (shaderc_include_result){found->name, strlen(found->name), found->text, found->size, NULL}
-              : (shaderc_include_result){"", 0, problem, strlen(problem), NULL};
-}
-
-// A failure must not jump through the compiler's C++ frames, so it is kept until the compiler has returned.
-static shaderc_include_result *include(void *context, const char *name, int type, const char *from,
-                                       size_t depth) {
-    static shaderc_include_result failed = {"", 0, "", 0, NULL};
-    Compilation *compilation = context;
-    Inclusion inclusion = {compilation, name, from, type, depth, NULL};
-    compilation->has_failed =
-        compilation->has_failed || !attempt(find_include, &inclusion, &compilation->failure);
-    return compilation->has_failed ? &failed : inclusion.result;
-}
-
-static void keep_include(void *context, shaderc_include_result *result) {
-    (void)context;
-    (void)result;
-}
-
-static void release_options(void *options) {
-    shaderc_compile_options_release(options);
-}
-
-static void release_result(void *result) {
-    shaderc_result_release(result);
-}
-
-static void add_define(const Compilation *compilation, const Define *define) {
-    shaderc_compile_options_add_macro_definition(compilation->options, define->name, strlen(define->name),
-                                                 define->value, strlen(define->value));
-}
-
-static Compilation *begin_compilation(Translation *translation, uint32_t newest_minor) {
+static Compilation begin_compilation(Translation *translation, uint32_t newest_minor, uint32_t flags) {
     const ShaderRequest *request = translation->request;
-    if (!translation->compiler->shaderc) {
-        platform_prepare_heap(BUILTINS_SIZE);
-        translation->compiler->shaderc = shaderc_compiler_initialize();
-    }
-    Compilation *compilation = NEW(translation->arena, Compilation);
-    shaderc_compile_options_t options = shaderc_compile_options_initialize();
-    arena_defer(translation->arena, release_options, options);
-    compilation->translation = compilation->includes.translation = translation;
-    compilation->options = options;
-    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan,
-                                           1U << 22 | MIN(request->vulkan_minor, newest_minor) << 12);
-    shaderc_compile_options_set_include_callbacks(options, include, keep_include, compilation);
+    CompilerInput input = {.entry = request->entry ? request->entry : "main",
+                           .vulkan_minor = MIN(request->vulkan_minor, newest_minor),
+                           .flags = flags | (request->debug_info ? COMPILE_WITH_DEBUG_INFO : 0)};
     EACH (define, request->defines)
-        add_define(compilation, define);
-    if (request->debug_info)
-        shaderc_compile_options_set_generate_debug_info(options);
-    return compilation;
+        *APPEND(translation->arena, input.defines) = *define;
+    return (Compilation){translation, input, {.translation = translation}};
 }
 
-// `stage` is one of shaderc's functions that compile.
-static Blob run_compiler(Compilation *compilation, __typeof__(shaderc_compile_into_spv) *stage) {
-    const Translation *translation = compilation->translation;
-    const ShaderRequest *request = translation->request;
-    const SourceText *source = includes_begin(&compilation->includes);
-    const char *entry = request->entry ? request->entry : "main";
-    shaderc_compilation_result_t result =
-        stage(translation->compiler->shaderc, source->text, source->size, shaderc_compute_shader,
-              source->name, entry, compilation->options);
-    arena_defer(translation->arena, release_result, result);
-    if (compilation->has_failed)
-        fail_again(&compilation->failure);
+static Blob compile(Compilation *compilation, uint32_t flags) {
+    Translation *translation = compilation->translation;
+    CompilerInput input = compilation->input;
+    input.flags |= flags;
+    CompilerOutput output = run_anywhere(translation, input, &compilation->includes);
     // glslang only warns of this, and makes an entry point that does nothing.
-    if (strstr(shaderc_result_get_error_message(result), "Entry point not found"))
-        refuse(request->span, "%s has no function \"%s\"; name its entry point with \"entry\"", source->name,
-               entry);
-    if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success)
-        refuse_compilation(translation, shaderc_result_get_error_message(result));
-    return (Blob){.data = (const uint8_t *)shaderc_result_get_bytes(result),
-                  .size = shaderc_result_get_length(result)};
+    if (strstr(output.messages, "Entry point not found"))
+        refuse(translation->request->span, "%s has no function \"%s\"; name its entry point with \"entry\"",
+               translation->source->name, input.entry);
+    if (!output.succeeded)
+        refuse_compilation(translation, output.messages);
+    return output.bytes;
 }
 
 static void add_optimized(Compilation *compilation) {
-    if (!compilation->translation->request->optimize)
-        return;
-    shaderc_compile_options_set_optimization_level(compilation->options,
-                                                   shaderc_optimization_level_performance);
-    compilation->translation->compiled.optimized = run_compiler(compilation, shaderc_compile_into_spv);
+    if (compilation->translation->request->optimize)
+        compilation->translation->compiled.optimized = compile(compilation, COMPILE_OPTIMIZED);
 }
 
 void translate_glsl(Translation *translation) {
@@ -145,9 +59,9 @@ void translate_glsl(Translation *translation) {
     if (request->entry && !same_string(request->entry, "main"))
         refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
     // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it.
-    Compilation *compilation = begin_compilation(translation, 3);
-    translation->compiled.reflected = run_compiler(compilation, shaderc_compile_into_spv);
-    add_optimized(compilation);
+    Compilation compilation = begin_compilation(translation, 3, 0);
+    translation->compiled.reflected = compile(&compilation, 0);
+    add_optimized(&compilation);
     validate_translation(translation);
 }
 
@@ -167,13 +81,6 @@ static bool bindings_collide(Arena *arena, Blob code) {
     return false;
 }
 
-static void separate_registers(shaderc_compile_options_t options) {
-    shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_texture, REGISTER_RANGE);
-    shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_unordered_access_view,
-                                             2 * REGISTER_RANGE);
-    shaderc_compile_options_set_binding_base(options, shaderc_uniform_kind_sampler, 3 * REGISTER_RANGE);
-}
-
 void translate_hlsl(Translation *translation) {
     Arena *arena = translation->arena;
     Compiled *compiled = &translation->compiled;
@@ -182,20 +89,15 @@ void translate_hlsl(Translation *translation) {
         arena_printf(arena, "this is glslang's HLSL, which is older than DXC's; for that one, add %s",
                      compiler_advice(arena, translation->request, "hlsl"));
     // From HLSL, glslang 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
-    Compilation *compilation = begin_compilation(translation, 1);
-    shaderc_compile_options_set_source_language(compilation->options, shaderc_source_language_hlsl);
-    shaderc_compile_options_set_auto_bind_uniforms(compilation->options, true);
-    shaderc_compile_options_set_hlsl_io_mapping(compilation->options, true);
-    // HLSL's min, max, clamp and saturate prefer a number to a NaN.
-    shaderc_compile_options_set_nan_clamp(compilation->options, true);
-    Blob text = run_compiler(compilation, shaderc_compile_into_preprocessed_text);
+    Compilation compilation = begin_compilation(translation, 1, COMPILE_HLSL);
+    Blob text = compile(&compilation, COMPILE_ONLY_PREPROCESSES);
     HlslCorrections corrections = hlsl_corrections(translation, arena_copy(arena, text.data, text.size));
     EACH (macro, corrections.macros)
-        add_define(compilation, macro);
-    compiled->reflected = run_compiler(compilation, shaderc_compile_into_spv);
+        *APPEND(arena, compilation.input.defines) = *macro;
+    compiled->reflected = compile(&compilation, 0);
     if (bindings_collide(arena, compiled->reflected)) {
-        separate_registers(compilation->options);
-        compiled->reflected = run_compiler(compilation, shaderc_compile_into_spv);
+        compilation.input.flags |= COMPILE_SEPARATES_REGISTERS;
+        compiled->reflected = compile(&compilation, 0);
     }
     validate_translation(translation);
     // The optimiser would fold what is still to be corrected, and strip the names that tell which buffers are
@@ -205,5 +107,5 @@ void translate_hlsl(Translation *translation) {
         spirv_correct_hlsl(arena, original, &corrections.byte_address_buffers, translation->request->span);
     if (compiled->reflected.size == original.size &&
         memcmp(compiled->reflected.data, original.data, original.size) == 0)
-        add_optimized(compilation);
+        add_optimized(&compilation);
 }

@@ -71,12 +71,13 @@ static bool meet(Includes *includes, const Prepared *prepared) {
     return was_met;
 }
 
-const SourceText *includes_begin(Includes *includes) {
+SourceText includes_begin(Includes *includes) {
     Prepared main = prepare(includes, includes->translation->glslang_source);
     includes->count = includes->bytes = 0;
     includes->seen = (Map){0};
+    includes->unreadable = NULL;
     meet(includes, &main);
-    return arena_copy(includes->translation->arena, &main.text, sizeof main.text);
+    return main.text;
 }
 
 // A file that is not there matters to the cache too: if it appears, it hides one in a later folder.
@@ -132,17 +133,19 @@ static const SourceText *find(Includes *includes, const char *name, bool is_quot
     return meet(includes, found) ? guard_of(includes, found) : &found->text;
 }
 
-const SourceText *includes_find(Includes *includes, const char *name, bool is_quoted, const char *from,
-                                size_t depth, const char **problem) {
+SourceText includes_find(void *context, const Include *include) {
+    Includes *includes = context;
     Arena *arena = includes->translation->arena;
-    const SourceText *text = find(includes, name, is_quoted, from, problem);
+    const char *problem = NULL;
+    const SourceText *text =
+        find(includes, arena_strdup(arena, include->name), include->is_quoted, include->from, &problem);
     includes->bytes += text ? text->size : 0;
-    if (depth > SHADER_MAX_INCLUDE_DEPTH || includes->count > SHADER_MAX_INCLUDES)
-        *problem = arena_printf(arena, "more than %d includes deep or %d in all; does a file include itself?",
-                                SHADER_MAX_INCLUDE_DEPTH, SHADER_MAX_INCLUDES);
+    if (include->depth > SHADER_MAX_INCLUDE_DEPTH || includes->count > SHADER_MAX_INCLUDES)
+        problem = arena_printf(arena, "more than %d includes deep or %d in all; does a file include itself?",
+                               SHADER_MAX_INCLUDE_DEPTH, SHADER_MAX_INCLUDES);
     else if (includes->bytes > SHADER_MAX_BYTES)
-        *problem = arena_printf(
+        problem = arena_printf(
             arena, "the includes add up to more than %" PRIu64 " MiB; a header with #pragma once counts once",
             SHADER_MAX_BYTES / MIB);
-    return *problem ? NULL : text;
+    return problem ? (SourceText){.text = problem, .size = strlen(problem)} : *text;
 }

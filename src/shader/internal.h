@@ -43,8 +43,13 @@ typedef struct {
 
 // The name that inline source has in the compiler's messages.
 #define INLINE_NAME "<source>"
-typedef struct Compiler Compiler;
-Compiler *compiler_new(Arena *arena);
+
+typedef struct {
+    CompileElsewhere *elsewhere; // or null
+    void *context;
+    Arena *arena;
+    const Compiler *own; // null until it is needed
+} Compilers;
 
 // One shader on its way to SPIR-V.
 typedef struct {
@@ -52,7 +57,7 @@ typedef struct {
     const ShaderRequest *request;
     const SourceText *source;
     const SourceText *glslang_source; // what the compiler gets of it; errors point into `source`
-    Compiler *compiler;
+    Compilers *compilers;
     ShaderFiles *files;
     Compiled compiled;
     bool has_unknown_dependencies; // so the result serves this job only
@@ -104,16 +109,15 @@ typedef struct {
 } Includes;
 
 // Call before each run of the compiler. Gives the text to compile.
-const SourceText *includes_begin(Includes *includes);
-// The text of an include, or else null and a `problem`.
-const SourceText *includes_find(Includes *includes, const char *name, bool is_quoted, const char *from,
-                                size_t depth, const char **problem);
+SourceText includes_begin(Includes *includes);
+// Serves an Includer, whose context is the Includes.
+SourceText includes_find(void *context, const Include *include);
 
 // ---- HLSL
 
 // Where glslang's HLSL differs from Microsoft's documentation, as far as one shader is concerned.
 typedef struct {
-    LIST(Define) macros;
+    Defines macros;
     Strings byte_address_buffers;
 } HlslCorrections;
 HlslCorrections hlsl_corrections(const Translation *translation, const char *preprocessed);

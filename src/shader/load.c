@@ -31,7 +31,7 @@ struct Shaders {
     Map loaded;
     size_t count;
     uint64_t job; // counts from 1
-    Compiler *compiler;
+    Compilers compilers;
     ShaderFiles files;
     Hash toolchain;
 };
@@ -41,9 +41,14 @@ Shaders *shaders_new(Arena *arena) {
     shaders->job = 1;
     shaders->kept = arena_new(arena);
     shaders->files.arena = arena_new(arena);
-    shaders->compiler = compiler_new(arena);
+    shaders->compilers.arena = arena_new(arena);
     shaders->toolchain = platform_code_identity(WORDS("libshaderc", "libglslang", "libSPIRV"));
     return shaders;
+}
+
+void shaders_compile_elsewhere(Shaders *shaders, CompileElsewhere *compile, void *context) {
+    shaders->compilers.elsewhere = compile;
+    shaders->compilers.context = context;
 }
 
 void shaders_trim(Shaders *shaders) {
@@ -175,7 +180,7 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
         Translation translation = {.arena = scratch,
                                    .request = request,
                                    .source = source,
-                                   .compiler = shaders->compiler,
+                                   .compilers = &shaders->compilers,
                                    .files = &shaders->files};
         language->translate(&translation);
         compiled = translation.compiled;

@@ -200,6 +200,67 @@ def test_results_and_messages_are_the_same_on_both_sides_of_each_threshold(lab):
     equal(served(lab), {pid: 12})
 
 
+def adding(expression, before=""):
+    return {
+        "source": shader(f"{before}\n{block('v', 0)}", f"v[0] += {expression};"),
+        "buffers": {"v": {"data": [1]}},
+        "dispatch": 1,
+    }
+
+
+@release_only
+def test_it_compiles_for_the_command(lab):
+    """glslang's built-in functions take some 20 MiB in the process that compiles."""
+    serving(lab)
+    lab.save("profile.json", json.loads(lab.call("devices", "--json").stdout))
+    peaks = []
+    for number, options in enumerate(("", "--profile profile.json -d 0")):
+        lab.save("job.json", adding(number))
+        lab.shell(f"{lab.setup.tools}/peak peak.txt vkrun check job.json {options}")
+        peaks.append(int(lab.path("peak.txt").read_text()) / 1024)
+    assert peaks[0] < peaks[1] - 10, peaks
+
+
+def test_includes_and_the_compiler_s_messages_are_the_same(lab):
+    pid = serving(lab)
+    lab.save("in/once.glsl", '#pragma once\nconst float once = 2;\n#include "deep.glsl"\n')
+    lab.save("in/deep.glsl", "const float deep = FACTOR;\n//" + "long " * 200000 + "\n")
+    lab.save("in/bad.glsl", "\nfloat bad = missing;\n")
+    lab.save("in/self.glsl", '#include "self.glsl"\n')
+    twice = '#include "in/once.glsl"\n' * 2
+    equal(lab.values(adding("once * deep", twice) | {"defines": {"FACTOR": 5}}), {"v": [11]})
+    lab.save("in/deep.glsl", "const float deep = FACTOR + 1;\n")
+    equal(lab.values(adding("once * deep", twice) | {"defines": {"FACTOR": 5}, "optimize": True}), {"v": [13]})
+    for name, says in (("bad", "in/bad.glsl:2:13"), ("absent", "not found"), ("self", "include itself")):
+        job = adding(1, f'#include "in/{name}.glsl"')
+        equal(lab.run(job, status=2, says=says).message, lab.run(job, status=2, env={"VKRUN_LINGER": "0"}).message)
+    equal(served(lab), {pid: 3})
+
+
+def test_a_killed_command_s_compiling_stops_and_holds_up_no_other(lab):
+    pid = serving(lab)
+    doubling = "#define M0\n" + "".join(f"#define M{level + 1} M{level} M{level}\n" for level in range(40))
+    with lab.start("check", lab.save("endless.json", adding("M40 1", doubling))) as process:
+        wait_until(lambda: int(stat_fields(pid)[11]) > 60)
+        equal(lab.values(adding(7)), {"v": [8]})
+        equal(served(lab), {pid: 2})
+        process.kill()
+    wait_until(lambda: is_gone(pid))
+
+
+@release_only
+def test_compiling_leaves_no_memory_behind(lab):
+    pid = serving(lab)
+
+    def after_checking(expressions):
+        lab.call("check", *(lab.save(f"{index}.json", adding(one)) for index, one in enumerate(expressions)))
+        time.sleep(0.3)
+        return resident_mib(pid)
+
+    before = after_checking(range(50))
+    assert after_checking([*range(50, 1000), "1;" + "v[0] = sin(v[0]) * 2 + 1;" * 10000]) < before + 4
+
+
 def long_job(turns):
     """Swaps, push constants and a smaller mip level all have to survive a change of device."""
     declarations = block("a", 0, "uint", "readonly") + block("b", 1, "uint")
@@ -298,8 +359,13 @@ def test_kills_at_random_moments_under_load(lab):
     lab.save("stream.json", adding_one({"count": 700}))
     stream = ("stream.json", "--stream", "-i", "v=raw:-", "-o", "v=raw:-")
 
+    lab.save("term.glsl", "const float term = TERM;\n")
+
     def command(number):
-        if number % 4 == 0:
+        if number % 5 == 0:
+            job = adding("term", '#include "term.glsl"\n') | {"defines": {"TERM": number}}
+            equal(json.loads(lab.call(lab.save(f"{number}.json", job)).stdout), {"v": [1 + number]})
+        elif number % 4 == 0:
             equal(json.loads(lab.call("loop.json").stdout), long_answer(300))
         elif number % 4 == 1:
             equal(np.frombuffer(lab.call(*stream, stdin=values[:30000].tobytes()).stdout, "f4"), values[:30000] + 1)
@@ -352,10 +418,11 @@ def test_idle_it_has_given_memory_back_and_uses_no_processor(lab):
         return resident_mib(pid)
 
     before = after_many()
-    lab.run(adding_one({"count": 20000000, "fill": 1, "expect": {"max": 2}}))
+    for count in (20000000, 5000000, 5000000):
+        lab.run(adding_one({"count": count, "fill": 1, "expect": {"max": 2}}))
     lab.run(adding_one())
     assert after_many() < before + 4
-    equal(served(lab), {pid: 1603})
+    equal(served(lab), {pid: 1605})
     ticks = stat_fields(pid)[11:13]
     time.sleep(1)
     assert sum(map(int, stat_fields(pid)[11:13])) - sum(map(int, ticks)) <= 1

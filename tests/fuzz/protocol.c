@@ -139,21 +139,68 @@ static void learn(Arena *arena, Blob description) {
         require(device_property(&device, limit->name) && limit->count <= COUNT_OF(limit->values));
 }
 
+static void add_description(Text *out) {
+    Property limit = {.name = "limit", .count = 1};
+    pack_device(out, &(DeviceInfo){
+                         .name = "d", .limits = {&limit, 1, 1}, .extensions = {(const char *[]){"e"}, 1, 1}});
+}
+
+static void add_input(Text *out) {
+    pack_compiler_input(out, &(CompilerInput){.source = {.name = "s", .text = "text", .size = 4},
+                                              .entry = "main",
+                                              .defines = {&(Define){"N", "1"}, 1, 1}});
+}
+
+static void read_input(Arena *arena, Blob bytes) {
+    CompilerInput input = unpack_compiler_input(arena, bytes);
+    touch(input.source.text, input.source.size);
+    touch_text(input.source.name);
+    touch_text(input.entry);
+    EACH (define, input.defines) {
+        touch_text(define->name);
+        touch_text(define->value);
+    }
+}
+
+static void add_include(Text *out) {
+    pack_include(out, &(Include){"name", "from", true, 1});
+}
+
+static void read_include(Arena *arena, Blob bytes) {
+    (void)arena;
+    Include include = unpack_include(bytes);
+    touch_text(include.name);
+    touch_text(include.from);
+}
+
+static void add_output(Text *out) {
+    pack_compiler_output(out,
+                         &(CompilerOutput){true, "warning", {.data = (const uint8_t *)"code", .size = 4}});
+}
+
+static void read_output(Arena *arena, Blob bytes) {
+    CompilerOutput output = unpack_compiler_output(arena, bytes);
+    touch_text(output.messages);
+    touch(output.bytes.data, output.bytes.size);
+}
+
+static const struct {
+    void (*add)(Text *out);
+    void (*read)(Arena *arena, Blob bytes);
+} messages[] = {{add_description, learn},
+                {add_job, serve},
+                {add_input, read_input},
+                {add_include, read_include},
+                {add_output, read_output}};
+
 void fuzz(Arena *arena, Blob input) {
     if (input.size == 0)
         return;
     Text *text = text_new(arena);
-    bool is_job = input.data[0] % 4 != 0;
-    Property limit = {.name = "limit", .count = 1};
-    if (is_job)
-        add_job(text);
-    else
-        pack_device(text, &(DeviceInfo){.name = "d",
-                                        .limits = {&limit, 1, 1},
-                                        .extensions = {(const char *[]){"e"}, 1, 1}});
+    size_t kind = input.data[0] % COUNT_OF(messages);
+    messages[kind].add(text);
     for (size_t at = 1; at + 3 <= input.size; at += 3)
         text->data[(size_t)(input.data[at] << 8 | input.data[at + 1]) % text->size] =
             (char)input.data[at + 2];
-    (is_job ? serve : learn)(arena,
-                             (Blob){.data = arena_copy(arena, text->data, text->size), .size = text->size});
+    messages[kind].read(arena, (Blob){.data = arena_copy(arena, text->data, text->size), .size = text->size});
 }
