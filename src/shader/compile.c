@@ -1,4 +1,4 @@
-// GLSL and HLSL to SPIR-V, with the built-in compiler.
+// Runs of the built-in compiler on one shader, and GLSL to SPIR-V with them.
 #include "internal.h"
 
 static CompilerOutput run_anywhere(Translation *translation, CompilerInput input, Includes *includes) {
@@ -14,13 +14,7 @@ static CompilerOutput run_anywhere(Translation *translation, CompilerInput input
     return compiler_run(compilers->own, translation->arena, &input, includer);
 }
 
-typedef struct {
-    Translation *translation;
-    CompilerInput input;
-    Includes includes;
-} Compilation;
-
-static Compilation begin_compilation(Translation *translation, uint32_t newest_minor, uint32_t flags) {
+Compilation begin_compilation(Translation *translation, uint32_t newest_minor, uint32_t flags) {
     const ShaderRequest *request = translation->request;
     CompilerInput input = {.entry = request->entry ? request->entry : "main",
                            .vulkan_minor = MIN(request->vulkan_minor, newest_minor),
@@ -30,7 +24,7 @@ static Compilation begin_compilation(Translation *translation, uint32_t newest_m
     return (Compilation){translation, input, {.translation = translation}};
 }
 
-static Blob compile(Compilation *compilation, uint32_t flags) {
+Blob run_compilation(Compilation *compilation, uint32_t flags) {
     Translation *translation = compilation->translation;
     CompilerInput input = compilation->input;
     input.flags |= flags;
@@ -44,9 +38,9 @@ static Blob compile(Compilation *compilation, uint32_t flags) {
     return output.bytes;
 }
 
-static void add_optimized(Compilation *compilation) {
+void add_optimized(Compilation *compilation) {
     if (compilation->translation->request->optimize)
-        compilation->translation->compiled.optimized = compile(compilation, COMPILE_OPTIMIZED);
+        compilation->translation->compiled.optimized = run_compilation(compilation, COMPILE_OPTIMIZED);
 }
 
 void translate_glsl(Translation *translation) {
@@ -60,52 +54,7 @@ void translate_glsl(Translation *translation) {
         refuse(request->span, "the entry point of GLSL is always main, not \"%s\"", request->entry);
     // Vulkan 1.4 takes the same SPIR-V as 1.3, and older compilers have not heard of it.
     Compilation compilation = begin_compilation(translation, 3, 0);
-    translation->compiled.reflected = compile(&compilation, 0);
+    translation->compiled.reflected = run_compilation(&compilation, 0);
     add_optimized(&compilation);
     validate_translation(translation);
-}
-
-static bool bindings_collide(Arena *arena, Blob code) {
-    const Spirv *spirv =
-        spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the compiled shader");
-    Map slots = {0};
-    EACH (variable, spirv->globals) {
-        const uint32_t *binding = spirv_decoration(spirv, (*variable)[2], WHOLE, SpvDecorationBinding);
-        uint32_t slot[] = {spirv_decoration_value(spirv, (*variable)[2], WHOLE, SpvDecorationDescriptorSet),
-                           binding ? *binding : 0};
-        if (binding && map_get(&slots, slot, sizeof slot))
-            return true;
-        if (binding)
-            *map_slot(arena, &slots, slot, sizeof slot) = arena;
-    }
-    return false;
-}
-
-void translate_hlsl(Translation *translation) {
-    Arena *arena = translation->arena;
-    Compiled *compiled = &translation->compiled;
-    translation->glslang_source = translation->source;
-    translation->advice =
-        arena_printf(arena, "this is glslang's HLSL, which is older than DXC's; for that one, add %s",
-                     compiler_advice(arena, translation->request, "hlsl"));
-    // From HLSL, glslang 12 makes buffers that no SPIR-V after that of Vulkan 1.1 allows.
-    Compilation compilation = begin_compilation(translation, 1, COMPILE_HLSL);
-    Blob text = compile(&compilation, COMPILE_ONLY_PREPROCESSES);
-    HlslCorrections corrections = hlsl_corrections(translation, arena_copy(arena, text.data, text.size));
-    EACH (macro, corrections.macros)
-        *APPEND(arena, compilation.input.defines) = *macro;
-    compiled->reflected = compile(&compilation, 0);
-    if (bindings_collide(arena, compiled->reflected)) {
-        compilation.input.flags |= COMPILE_SEPARATES_REGISTERS;
-        compiled->reflected = compile(&compilation, 0);
-    }
-    validate_translation(translation);
-    // The optimiser would fold what is still to be corrected, and strip the names that tell which buffers are
-    // which. So only a module that needs no correction is optimised beyond what HLSL always is.
-    Blob original = compiled->reflected;
-    compiled->reflected =
-        spirv_correct_hlsl(arena, original, &corrections.byte_address_buffers, translation->request->span);
-    if (compiled->reflected.size == original.size &&
-        memcmp(compiled->reflected.data, original.data, original.size) == 0)
-        add_optimized(&compilation);
 }

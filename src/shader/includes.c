@@ -2,7 +2,7 @@
 //
 // Only the preprocessor can tell a directive from a comment or a branch that is left out. So the pragma
 // becomes the definition of a macro, and each later inclusion goes through a guard that tests it.
-#include "internal.h"
+#include "hlsl.h"
 
 #include <inttypes.h>
 
@@ -60,6 +60,9 @@ static Prepared prepare(Includes *includes, const SourceText *source) {
         prepared.text =
             (SourceText){.name = source->name, .text = text_string(changed), .size = changed->size};
     }
+    if (includes->hidden_literals)
+        prepared.text =
+            hlsl_hide_literals(includes->translation->arena, prepared.text, includes->hidden_literals);
     return prepared;
 }
 

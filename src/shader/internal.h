@@ -105,7 +105,8 @@ typedef struct {
     Map seen;                   // the macros of those that this run of the compiler has met
     const SourceText *behind_guard;
     const struct Prepared *unreadable;
-    uint64_t count, bytes; // in this run
+    uint64_t count, bytes;    // in this run
+    Defines *hidden_literals; // for HLSL that is preprocessed; else null
 } Includes;
 
 // Call before each run of the compiler. Gives the text to compile.
@@ -113,16 +114,18 @@ SourceText includes_begin(Includes *includes);
 // Serves an Includer, whose context is the Includes.
 SourceText includes_find(void *context, const Include *include);
 
-// ---- HLSL
+// ---- The built-in compiler
 
-// Where glslang's HLSL differs from Microsoft's documentation, as far as one shader is concerned.
 typedef struct {
-    Defines macros;
-    Strings byte_address_buffers;
-} HlslCorrections;
-HlslCorrections hlsl_corrections(const Translation *translation, const char *preprocessed);
-// The reason behind a compiler's message about one of those macros, or else the message.
-const char *hlsl_explain(Arena *arena, const char *message);
+    Translation *translation;
+    CompilerInput input; // but for its source, which is the translation's glslang_source
+    Includes includes;
+} Compilation;
+Compilation begin_compilation(Translation *translation, uint32_t newest_minor, uint32_t flags);
+// One run, with these flags too. Refuses what does not compile.
+Blob run_compilation(Compilation *compilation, uint32_t flags);
+// Does nothing unless the request asks for it.
+void add_optimized(Compilation *compilation);
 
 // ---- Reflection
 

@@ -1,5 +1,5 @@
 // The compiler's errors, pointed at the real file and line.
-#include "internal.h"
+#include "hlsl.h"
 
 #include <stdlib.h>
 

@@ -8,35 +8,126 @@ static Instruction component_type(const Spirv *spirv, uint32_t type) {
     return opcode(definition) == SpvOpTypeVector ? spirv_definition(spirv, definition[2]) : definition;
 }
 
+// ---- Operators, which may also stand between specialisation constants
+
+typedef struct {
+    SpvOp op;
+    uint32_t type, result, left, right;
+    bool is_constant;
+} Operator;
+
+static Operator operator_of(Instruction in) {
+    if (opcode(in) == SpvOpSpecConstantOp)
+        return (Operator){(SpvOp)in[3], in[1], in[2], in[4], in[5], true};
+    return (Operator){opcode(in), in[1], in[2], in[3], in[4], false};
+}
+
+static uint32_t emit_operator(Pass *pass, Operator made) {
+    if (made.is_constant)
+        EMIT(pass, SpecConstantOp, made.type, made.result, made.op, made.left, made.right);
+    else
+        pass_emit(pass->code, made.op, OPERANDS(made.type, made.result, made.left, made.right));
+    return made.result;
+}
+
 // A remainder has the sign of the dividend. Vulkan leaves OpSRem undefined for negative operands.
 static void correct_remainder(Pass *pass, Instruction in) {
+    Operator old = operator_of(in);
     pass_replace(pass, in);
-    if (opcode(in) == SpvOpFMod) {
-        EMIT(pass, FRem, in[1], in[2], in[3], in[4]);
+    if (old.op == SpvOpFMod) {
+        EMIT(pass, FRem, old.type, old.result, old.left, old.right);
         return;
     }
-    uint32_t quotient = VALUE(pass, SDiv, in[1], in[3], in[4]);
-    uint32_t whole = VALUE(pass, IMul, in[1], quotient, in[4]);
-    EMIT(pass, ISub, in[1], in[2], in[3], whole);
+    uint32_t quotient = emit_operator(
+        pass, (Operator){SpvOpSDiv, old.type, pass_id(pass), old.left, old.right, old.is_constant});
+    uint32_t whole = emit_operator(
+        pass, (Operator){SpvOpIMul, old.type, pass_id(pass), quotient, old.right, old.is_constant});
+    emit_operator(pass, (Operator){SpvOpISub, old.type, old.result, old.left, whole, old.is_constant});
+}
+
+static uint32_t emit_mask(Pass *pass, Text *section, uint32_t type, uint32_t value) {
+    Instruction definition = spirv_definition(pass->spirv, type);
+    Instruction component = component_type(pass->spirv, type);
+    uint32_t mask = pass_id(pass);
+    pass_emit(section, SpvOpConstant,
+              (Operands){(uint32_t[]){component[1], mask, value, 0}, component[2] == 64 ? 4 : 3});
+    if (definition == component)
+        return mask;
+    uint32_t vector = pass_id(pass);
+    pass_emit(section, SpvOpConstantComposite,
+              (Operands){(uint32_t[]){type, vector, mask, mask, mask, mask}, 2 + definition[3]});
+    return vector;
 }
 
 // A shift takes only as many bits of its count as can matter.
 static void correct_shift(Pass *pass, Instruction in) {
-    uint32_t type = pass->spirv->ids[in[4]].type;
-    Instruction definition = spirv_definition(pass->spirv, type);
-    Instruction given = spirv_definition(pass->spirv, in[4]);
-    uint32_t width = component_type(pass->spirv, in[1])[2];
-    if (component_type(pass->spirv, type)[2] != 32 || (opcode(given) == SpvOpConstant && given[3] < width))
+    Operator shift = operator_of(in);
+    uint32_t type = pass->spirv->ids[shift.right].type;
+    Instruction given = spirv_definition(pass->spirv, shift.right);
+    uint32_t width = component_type(pass->spirv, shift.type)[2];
+    if (opcode(given) == SpvOpConstant && word_count(given) == 4 && given[3] < width)
         return;
     pass_replace(pass, in);
-    uint32_t mask = pass_uint(pass, width - 1);
-    if (opcode(definition) == SpvOpTypeVector)
-        mask =
-            pass_value(pass, SpvOpCompositeConstruct, TYPE(pass, Vector, pass_uint_type(pass), definition[3]),
-                       (Operands){(uint32_t[]){mask, mask, mask, mask}, definition[3]});
-    uint32_t count = VALUE(pass, BitwiseAnd, type, in[4], mask);
-    pass_emit(pass->code, opcode(in), OPERANDS(in[1], in[2], in[3], count));
+    uint32_t mask = emit_mask(pass, shift.is_constant ? pass->code : pass->globals, type, width - 1);
+    shift.right = emit_operator(
+        pass, (Operator){SpvOpBitwiseAnd, type, pass_id(pass), shift.right, mask, shift.is_constant});
+    emit_operator(pass, shift);
 }
+
+// ---- Marked arguments
+
+// What a value is made from by changes of its shape, and with `converts` of its type.
+static Instruction source_of(const Spirv *spirv, uint32_t id, bool converts) {
+    Instruction in = spirv_definition(spirv, id);
+    while (opcode(in) == SpvOpCompositeConstruct || opcode(in) == SpvOpCompositeExtract ||
+           opcode(in) == SpvOpVectorShuffle || (converts && opcode(in) == SpvOpConvertUToF))
+        in = spirv_definition(spirv, in[3]);
+    return in;
+}
+
+static bool applies_mark(const Spirv *spirv, Instruction in) {
+    if (opcode(in) != SpvOpIMul && opcode(in) != SpvOpFMul && opcode(in) != SpvOpVectorTimesScalar &&
+        opcode(in) != SpvOpMatrixTimesScalar)
+        return false;
+    Instruction factor = source_of(spirv, in[4], true);
+    Instruction counted = opcode(factor) == SpvOpBitCount ? spirv_definition(spirv, factor[3]) : factor;
+    return counted != factor && opcode(counted) == SpvOpConstant && counted[3] == HLSL_ARGUMENT_MARK;
+}
+
+static bool is_marked(const Spirv *spirv, uint32_t id) {
+    return applies_mark(spirv, source_of(spirv, id, false));
+}
+
+const char *spirv_hlsl_converted_argument(Arena *arena, Blob code) {
+    const Spirv *spirv = spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the shader");
+    EACH_INSTRUCTION (in, spirv->code, spirv->words)
+        if ((opcode(in) == SpvOpBitcast || opcode(in) == SpvOpFConvert) && is_marked(spirv, in[3]))
+            return opcode(in) == SpvOpBitcast ? "mul of unsigned vectors"
+                                              : "min, max, clamp, saturate or mul of doubles";
+    return NULL;
+}
+
+static void remove_mark(Pass *pass, Instruction in) {
+    pass_replace(pass, in);
+    EMIT(pass, CopyObject, in[1], in[2], in[3]);
+}
+
+// The arguments of mul are marked, so this was *, which goes by components. glslang takes only square ones.
+static void correct_matrix_product(Pass *pass, Instruction in) {
+    if (is_marked(pass->spirv, in[3]) || is_marked(pass->spirv, in[4]))
+        return;
+    Instruction type = spirv_definition(pass->spirv, in[1]);
+    uint32_t words[6] = {in[1], in[2]};
+    pass_replace(pass, in);
+    for (uint32_t column = 0; column < type[3]; column++) {
+        uint32_t left = VALUE(pass, CompositeExtract, type[2], in[3], column);
+        uint32_t right = VALUE(pass, CompositeExtract, type[2], in[4], column);
+        words[2 + column] = VALUE(pass, FMul, type[2], left, right);
+    }
+    pass_emit(pass->code, SpvOpCompositeConstruct, (Operands){words, 2 + type[3]});
+}
+
+// ---- Intrinsics
 
 // WavePrefixSum and WavePrefixProduct leave out the lane's own value.
 static void correct_scan(Pass *pass, Instruction in) {
@@ -70,7 +161,10 @@ Blob spirv_correct_hlsl(Arena *arena, Blob code, const Strings *byte_address_buf
     Pass *pass = pass_begin(arena, code, NULL);
     const Spirv *spirv = pass->spirv;
     EACH_INSTRUCTION (in, spirv->code, spirv->words) {
-        switch (opcode(in)) {
+        if (applies_mark(spirv, in))
+            remove_mark(pass, in);
+        switch (opcode(in) == SpvOpSpecConstantOp ? (SpvOp)in[3] : opcode(in)) {
+        case SpvOpMatrixTimesMatrix: correct_matrix_product(pass, in); break;
         case SpvOpFMod:
         case SpvOpSMod: correct_remainder(pass, in); break;
         case SpvOpShiftLeftLogical:

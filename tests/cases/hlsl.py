@@ -1,4 +1,7 @@
 """HLSL's intrinsics and operators, against Microsoft's documentation as NumPy computes it."""
+import operator
+import random
+
 import numpy as np
 from lab import equal
 
@@ -23,6 +26,24 @@ FLOATS = {
     "frac(a)": A - np.floor(A),
     "trunc(a) + ceil(b) + floor(a)": np.trunc(A) + np.ceil(B) + np.floor(A),
     "sign(a)": np.sign(A),
+    "sign(a) / 2 + sign(float2(a, 0)).y": 0,
+    "sign(u) + sign(4000000000u)": 2,
+    "1e10 / float(0xFFFFFFFF)": 1e10 / 0xFFFFFFFF,
+    "4000000000 + 1.0": 4e9,
+    "1.0 * -2147483648": -(2**31),
+    "a - 2147483648": A - 2.0**31,
+    "dot(uint2(u, 1), uint2(1, 1))": U + 1.0,
+    "dot(float2(a, b), 0.5) + dot(int2(-7, 9), int2(-7, 9))": (A + B) / 2 + 130,
+    "mul(float2x2(a, b, 1, 2), uint2(u, 0)).y": U,
+    "reversebits(s | 1)": [int(f"{value | 1:032b}"[::-1], 2) for value in S.view("u4")],
+    "(float2x2(a, b, 1, 2) * float2x2(3, 5, 7, 9))[0][1]": 5 * B,
+    "(float2x2(1, 2, 3, 4) * float2x2(5, 6, 7, 8))[0][1]": 12,
+    "(mul(float2x2(a, b, 1, 2), float2x2(3, 5, 7, 9)) * float2x2(1, 2, 3, 4))[0][1]": 2 * (5 * A + 9 * B),
+    "mul(float2x2(1, 2, 3, 4), float2x2(5, 6, 7, 8))[0][1]": 22,
+    "all(float2(0.5, -2.5)) + 2 * any(float2(0.5, 0)) + 4 * all(float2(a, 0)) + 8 * all(a) + 16 * any(s > 0)": (
+        11 + 16 * (S > 0)
+    ),
+    "7.5 % 2 + (1 + 6.5) % -(4.0 / 2)": 3,
     "saturate(a)": np.clip(A, 0, 1),
     "saturate(nan)": 0,
     "min(nan, a) + max(b, nan)": A + B,
@@ -49,6 +70,9 @@ INTEGERS = {
     "1u << t": 1 << (T.astype("i8") & 31),
     "(uint2(u, u) >> uint2(t, t)).y": U >> (T.view("u4") & 31),
     "s >> 1": S >> 1,
+    "0xFFFFFFFF >> 28": 15,
+    "(countbits(s) - 33) / 2": [(bin(value).count("1") - 33) % 2**32 // 2 for value in S.view("u4")],
+    "'a' + '\\n' + '1' + (1.#INF > 1e38)": 97 + 10 + 49 + 1,
     "countbits(u)": [bin(value).count("1") for value in U],
     "firstbithigh(u)": [int(value).bit_length() - 1 for value in U],
     "firstbitlow(u)": [(int(value) & -int(value)).bit_length() - 1 for value in U],
@@ -93,7 +117,7 @@ def test_intrinsics_mean_what_their_documentation_says(lab):
 
 
 def test_what_cannot_be_corrected_is_refused_by_name(lab):
-    head = "RWStructuredBuffer<uint> n; RWByteAddressBuffer raw; static const float HALF = 0.5;"
+    head = "RWStructuredBuffer<uint> n; RWByteAddressBuffer raw;"
     for body, words in [
         ("InterlockedCompareStore(n[0], 1, 2);", ["s.hlsl:4", "InterlockedCompareStore", "CompareExchange"]),
         ("raw.InterlockedCompareStore(0, 1, 2);", ["s.hlsl:4", "InterlockedCompareStore"]),
@@ -101,11 +125,126 @@ def test_what_cannot_be_corrected_is_refused_by_name(lab):
         ("o[0] = noise(o[1]);", "'noise'"),
         ("abort();", "'abort'"),
         ("o[0] = WaveActiveAllEqual(float2(o[0], o[1])).x;", "WaveActiveAllEqual"),
-        ("o[0] = 7.5 % 2;", ["7.5 % 2", "fmod"]),
-        ("o[0] = 1 + 3 % -HALF;", ["HALF", "fmod"]),
+        ("o[0] = mul(uint2(n[0], n[1]), uint2(n[2], 3));", "mul of unsigned"),
+        ("double d = o[0]; o[1] = max(d / 3, 0.0);", "of doubles"),
+        ("double2 d = o[0]; o[1] = saturate(d / 3).y;", "of doubles"),
+        ("float v[int(7.5 % 2)]; o[0] = 1;", "s.hlsl:4"),
     ]:
         lab.refuses(save_shader(lab, body, head), words)
-    equal(lab.values(save_shader(lab, "o[0] = o[0] * 2.5 % 3; o[1] = 7 % 4;")), {"o": [2, 3]})
+
+
+def remainder(a, b):
+    return a - b * int(a / b)
+
+
+OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "%": remainder,
+    "<<": lambda a, b: a << (b & 31),
+    ">>": lambda a, b: a >> (b & 31),
+}
+
+
+class Operands:
+    """Numbers in every place where glslang, its optimiser or only the device knows them."""
+
+    def __init__(self, rng):
+        self.rng, self.globals, self.locals, self.constants = rng, [], [], 0
+
+    def number(self, kind):
+        value = self.rng.choice([-45, -7, -1, 2, 3, 9, 32, 33, 70]) + (0.5 if kind == "float" else 0)
+        name = f"n{len(self.globals) + len(self.locals)}"
+        place = self.rng.choice(["static const", "static", "const", "", "literal", "call", "buffer", "specialised"])
+        if place == "specialised":
+            self.constants += 1
+            self.globals.append(f"[[vk::constant_id({self.constants})]] const {kind} {name} = {value};")
+        elif place.startswith("static"):
+            self.globals.append(f"{place} {kind} other_{name} = 1, {name} = {value};")
+        elif place in ("const", ""):
+            self.locals.append(f"{place} {kind} {name} = {value};")
+        texts = {"literal": f"({value})", "call": f"same({value})", "buffer": f"({kind})(o[0] + {value})"}
+        return texts.get(place, name), value
+
+    def expression(self, kind, depth):
+        if depth == 0:
+            return self.number(kind)
+        (left, a), (right, b) = (self.expression(kind, self.rng.randrange(depth)) for _ in range(2))
+        sign = self.rng.choice(["%", "%", "+", "-", "*"] + ["<<", ">>"] * 2 * (kind == "int"))
+        sign = "+" if sign == "%" and b == 0 else sign
+        value = OPERATORS[sign](a, b)
+        value = (value + 2**31) % 2**32 - 2**31 if kind == "int" else value
+        if self.rng.random() < 0.8:
+            return f"({left} {sign} {right})", value
+        name = f"n{len(self.globals) + len(self.locals)}"
+        self.locals.append(f"{kind} {name} = {left}; {name} {sign}= {right};")
+        return name, value
+
+
+def test_operators_give_the_same_wherever_their_operands_are_known(lab):
+    for seed in range(6):
+        kind, operands = ("int", "int", "float")[seed % 3], Operands(random.Random(seed))
+        texts, values = zip(*(operands.expression(kind, 2 + (kind == "int")) for _ in range(60)))
+        source = "\n".join(
+            [
+                *operands.globals,
+                f"RWStructuredBuffer<{kind}> o; {kind} same({kind} x) {{ return x; }}",
+                "[numthreads(1, 1, 1)] void main() {",
+                *operands.locals,
+                *(f"o[{index + 1}] = {text};" for index, text in enumerate(texts)),
+                "}",
+            ]
+        )
+        job = {"shader": lab.save("s.hlsl", source), "dispatch": 1, "buffers": {"o": {"count": 61}}}
+        for text, got, value in zip(texts, lab.values(job | {"optimize": seed > 2})["o"][1:], values):
+            assert abs(got - value) < 1e-3, (seed, text, got, value)
+
+
+def test_constants_stay_constant_and_names_keep_their_scopes(lab):
+    source = """
+        #define BIT(n) (1u << (n))
+        typedef uint Count;
+        static const Count LOG = 1; static const int2 SIZE = int2(7, 4);
+        [[vk::constant_id(0)]] const int N = 7;
+        namespace tile { static const int SIDE = int(2.5 * 2) % 3; }
+        int signed_rest(int LOG, const int N) { return LOG % N; }
+        groupshared double staged[max(LOG, 2) << LOG]; groupshared int more[N % 4];
+        RWStructuredBuffer<int> o;
+        [numthreads(BIT(LOG) % 3, 1, 1)] void main(uint i : SV_GroupIndex) {
+            int a[SIZE.x % SIZE.y * tile::SIDE];
+            for (int LOG = -7; LOG < -6; LOG++) o[4] = LOG % 4;
+            { int2 SIZE = int2(-7, 4); o[5] = SIZE.x % SIZE.y; }
+            int b[(SIZE.x << LOG) % 9];
+            a[5] = b[4] = more[2] = 6; staged[3] = 1;
+            switch (BIT(i)) {
+            case BIT(LOG - 1): o[i] = signed_rest(-7, 3); break;
+            case 1 << LOG: o[i] = a[5] + b[4]; break;
+            }
+            switch (o[6]) { case 0xFFFFFFFF: o[2] = 1; break; case -2147483648: o[2] = 2; }
+            o[3] = -N % 4;
+        }"""
+    job = {"shader": lab.save("s.hlsl", source.replace("double", "float")), "dispatch": 1}
+    job["buffers"] = {"o": {"data": [0] * 6 + [-1]}}
+    equal(lab.values(job), {"o": [-1, 12, 1, -3, -3, -3, -1]})
+    lab.call("reflect", lab.save("doubles.hlsl", source))
+
+
+def test_corrected_code_keeps_its_lines_and_its_text(lab):
+    lab.save("rest.hlsli", "// It's \"odd\nint rest(int a) {\n  return a % 3 + o[a];\n}\n")
+    source = '\nRWStructuredBuffer<int> o;\nFIRST\n#include "rest.hlsli"\n[numthreads(1, 1, 1)] void main() {\n'
+    source += "  o[sign(o[0]) * 9] = rest(o[1]) << o[0];\n}\n"
+    job = {"shader": lab.save("s.hlsl", source), "dispatch": 1, "buffers": {"o": {"data": [1, 5]}}}
+    says = ["rest.hlsli:3", "return a % 3 + o[a];", "s.hlsl:6", "o[sign(o[0]) * 9] = rest(o[1]) << o[0];"]
+    lab.run(job | {"defines": {"FIRST": ""}}, "--sanitize", status=4, says=says)
+    lab.refuses(job | {"defines": {"FIRST": "static int x = missing;"}}, "s.hlsl:3")
+    lab.refuses(save_shader(lab, "o[0] = sign(missing);"), "s.hlsl:4:13")
+    lab.refuses(save_shader(lab, "", '#include "in\\rest.hlsli"'), "not found")
+
+
+def test_a_string_keeps_its_escapes(lab):
+    job = save_shader(lab, r"""printf("50%% \"of\" %d\n", int(o[1]) % 2);""")
+    lab.run(job, "--sanitize", says='50% "of" 1')
 
 
 def test_a_shader_s_own_names_are_left_alone(lab):

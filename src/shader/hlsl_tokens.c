@@ -1,0 +1,105 @@
+// HLSL's tokens, as far as its corrections need them.
+#include "hlsl.h"
+
+bool token_is(Token token, const char *word) {
+    return token.length == strlen(word) && starts_with(token.start, word);
+}
+
+bool token_is_one_of(Token token, const char *words) {
+    for (size_t length = 0; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == token.length && memcmp(words, token.start, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool token_follows_type(const Token *token) {
+    bool follows_template =
+        token_is(token[-1], ">") && is_digit(*token[-2].start) && token_is(token[-3], ",");
+    return follows_template ||
+           (identifier_length(token[-1].start) && !token_is_one_of(token[-1], "return else do case"));
+}
+
+static size_t number_length(const char *at) {
+    bool is_hexadecimal = at[0] == '0' && (at[1] | 0x20) == 'x';
+    size_t length = 1;
+    while (is_word_character(at[length]) || at[length] == '.' ||
+           (!is_hexadecimal && (at[length - 1] | 0x20) == 'e' && (at[length] == '-' || at[length] == '+')))
+        length++;
+    return starts_with(at + length, "#INF") ? length + strlen("#INF") : length;
+}
+
+// A quote that is not closed in its line is a token by itself.
+static size_t quoted_length(const char *at) {
+    size_t length = 1;
+    while (at[length] && at[length] != '\n' && at[length] != *at)
+        length += at[length] == '\\' && at[length + 1] ? 2 : 1;
+    return at[length] == *at ? length + 1 : 1;
+}
+
+static size_t operator_length(const char *at) {
+    size_t length = strchr("<>:+-&|", *at) && at[1] == *at ? 2 : 1;
+    return length + (strchr("<>=!+-*/%&|^", *at) && at[length] == '=');
+}
+
+static size_t token_length(const char *at) {
+    if (is_digit(*at) || (*at == '.' && is_digit(at[1])))
+        return number_length(at);
+    if (*at == '"' || *at == '\'')
+        return quoted_length(at);
+    return identifier_length(at) ? identifier_length(at) : operator_length(at);
+}
+
+static void add_margin(Arena *arena, Tokens *tokens) {
+    for (size_t added = 0; added < TOKEN_MARGIN; added++)
+        *APPEND(arena, *tokens) = (Token){"", 0};
+}
+
+Tokens hlsl_tokens(Arena *arena, const char *text) {
+    Tokens tokens = {0};
+    add_margin(arena, &tokens);
+    for (const char *at = text; *at;) {
+        size_t length = *at == '#' ? strcspn(at, "\n") : token_length(at);
+        if (*at != '#' && !is_space(*at))
+            *APPEND(arena, tokens) = (Token){at, length};
+        at += length;
+    }
+    add_margin(arena, &tokens);
+    return tokens;
+}
+
+static size_t comment_length(const char *at) {
+    if (!starts_with(at, "/*"))
+        return starts_with(at, "//") ? strcspn(at, "\n") : 0;
+    const char *end = strstr(at + 2, "*/");
+    return end ? (size_t)(end + 2 - at) : strlen(at);
+}
+
+static bool is_garbled(Token token) {
+    if (*token.start == '\'')
+        return token.length == (token.start[1] == '\\' ? 4 : 3);
+    return token.length > 1 && memchr(token.start, *token.start == '"' ? '\\' : '#', token.length) &&
+           !memchr(token.start, '\n', token.length);
+}
+
+SourceText hlsl_hide_literals(Arena *arena, SourceText source, Defines *macros) {
+    Text *text = text_new(arena);
+    bool is_path = false;
+    for (const char *at = source.text; *at;) {
+        size_t comment = comment_length(at);
+        Token token = {at, comment ? comment : token_length(at)};
+        if (!comment && !is_path && is_garbled(token)) {
+            const char *name = arena_printf(arena, "vkrun_literal_%zu", macros->count);
+            *APPEND(arena, *macros) = (Define){name, arena_copy(arena, token.start, token.length)};
+            text_printf(text, " %s ", name);
+        } else {
+            text_append(text, token.start, token.length);
+        }
+        is_path = token_is(token, "include") || (is_path && is_space(*at));
+        at += token.length;
+    }
+    source.text = text_string(text);
+    source.size = text->size;
+    return source;
+}
