@@ -182,7 +182,6 @@ static void settle_image(PendingStep *pending, const Link *link, const Choice *c
     check_sampling(pending, choice, descriptor, &descriptor->sampler);
 }
 
-// A separate sampler is checked against each image that the shader combines it with.
 static bool is_element(const Descriptor *descriptor, DescriptorElement element) {
     return descriptor->binding->variable == element.variable &&
            (element.index == ANY_ELEMENT || element.index == descriptor->element);

@@ -1,22 +1,26 @@
 // What the instructions do with descriptors: which images they sample with which samplers and how, and which
-// arrays they index with a variable. What a function does with a parameter is followed to each of its calls.
+// arrays they index with a variable. A parameter is followed to each call of its function, a local variable
+// to all that is stored in it, and a function's result to all that it returns.
 #include "internal.h"
 
-// Has no padding, so that its bytes can serve as a key. An id is a variable's, or a parameter's of
-// `function`.
+// Has no padding, so that its bytes can serve as a key. An id is a variable's, a parameter's or a function's.
 typedef struct {
-    uint32_t function;
     DescriptorElement image, sampler; // for an index, both are the array
     uint32_t how;                     // SAMPLING_ bits, or INDEXED
 } Access;
 enum { INDEXED = 1 << 8 };
 
 typedef struct {
+    uint32_t function, position; // of a parameter, counted from 1
+    LIST(uint32_t) values;       // that a variable is given, or a function returns
+} Origin;
+
+typedef struct {
     Arena *arena;
     const Spirv *spirv;
     LIST(Access) accesses;
     Map seen;
-    uint32_t *positions; // by id: of a parameter, counted from 1
+    Origin *origins; // by id
 } Search;
 
 static bool is_constant(const Spirv *spirv, uint32_t id) {
@@ -36,7 +40,7 @@ static DescriptorElement trace(const Spirv *spirv, DescriptorElement element, bo
         if (opcode(in) == SpvOpImage)
             wants_sampler = false;
         else if (!is_chain(in) && opcode(in) != SpvOpLoad && opcode(in) != SpvOpCopyObject &&
-                 opcode(in) != SpvOpSampledImage)
+                 opcode(in) != SpvOpSampledImage && opcode(in) != SpvOpFunctionCall)
             return element;
         element.variable = in[opcode(in) == SpvOpSampledImage && wants_sampler ? 4 : 3];
     }
@@ -73,6 +77,15 @@ static bool samples(Instruction in, uint32_t *how) {
     return true;
 }
 
+static void add_value(Search *search, uint32_t holder, uint32_t value) {
+    SpvOp type = opcode(spirv_definition(search->spirv, search->spirv->ids[value].type));
+    if (type == SpvOpTypeImage || type == SpvOpTypeSampler || type == SpvOpTypeSampledImage)
+        *APPEND(
+            search->arena,
+            search->origins[trace(search->spirv, (DescriptorElement){holder, 0}, false).variable].values) =
+            value;
+}
+
 static void find_accesses(Search *search) {
     const Spirv *spirv = search->spirv;
     uint32_t function = 0;
@@ -81,34 +94,47 @@ static void find_accesses(Search *search) {
         uint32_t how = INDEXED;
         function = opcode(in) == SpvOpFunction ? in[2] : function;
         parameters = opcode(in) == SpvOpFunction ? 0 : parameters;
-        if (opcode(in) == SpvOpFunctionParameter)
-            search->positions[in[2]] = ++parameters;
         if (!function || !spirv->ids[function].used)
             continue;
+        if (opcode(in) == SpvOpFunctionParameter)
+            search->origins[in[2]] = (Origin){.function = function, .position = ++parameters};
+        if (opcode(in) == SpvOpStore)
+            add_value(search, in[1], in[2]);
+        if (opcode(in) == SpvOpReturnValue)
+            add_value(search, function, in[1]);
         bool indexes = is_chain(in) && !is_constant(spirv, in[4]) && spirv_origin(spirv, in[3]) == in[3];
         if (indexes || samples(in, &how))
-            add_access(search, (Access){function, {in[3], ANY_ELEMENT}, {in[3], ANY_ELEMENT}, how});
+            add_access(search, (Access){{in[3], ANY_ELEMENT}, {in[3], ANY_ELEMENT}, how});
     }
 }
 
 static DescriptorElement argument_for(const Search *search, Instruction call, DescriptorElement element) {
-    uint32_t position = search->positions[element.variable];
-    return (DescriptorElement){position ? call[3 + position] : element.variable, element.index};
+    const Origin *origin = &search->origins[element.variable];
+    return (DescriptorElement){origin->function == call[3] ? call[3 + origin->position] : element.variable,
+                               element.index};
 }
 
-static void follow_calls(Search *search) {
-    for (size_t next = 0; next < search->accesses.count; next++) {
-        Access access = search->accesses.items[next];
-        if (!search->positions[access.image.variable] && !search->positions[access.sampler.variable])
-            continue;
-        EACH (use, search->spirv->static_uses) {
-            Instruction call = use->instruction;
-            if (use->id == access.function && opcode(call) == SpvOpFunctionCall &&
-                search->spirv->ids[use->function].used)
-                add_access(search, (Access){use->function, argument_for(search, call, access.image),
-                                            argument_for(search, call, access.sampler), access.how});
-        }
+static void follow_calls(Search *search, Access access, uint32_t function) {
+    EACH (use, search->spirv->static_uses) {
+        Instruction call = use->instruction;
+        if (use->id == function && opcode(call) == SpvOpFunctionCall &&
+            search->spirv->ids[use->function].used)
+            add_access(search, (Access){argument_for(search, call, access.image),
+                                        argument_for(search, call, access.sampler), access.how});
     }
+}
+
+static DescriptorElement value_for(DescriptorElement element, uint32_t holder, uint32_t value) {
+    return element.variable == holder ? (DescriptorElement){value, ANY_ELEMENT} : element;
+}
+
+static void follow(Search *search, Access access, uint32_t id) {
+    const Origin *origin = &search->origins[id];
+    if (origin->function)
+        follow_calls(search, access, origin->function);
+    EACH (value, origin->values)
+        add_access(search, (Access){value_for(access.image, id, *value),
+                                    value_for(access.sampler, id, *value), access.how});
 }
 
 // The optimiser may have unrolled the loop that the index came from. It keeps the ids of variables.
@@ -139,10 +165,13 @@ void reflect_descriptor_uses(Arena *arena, Module *module) {
     if (!is_worth_it)
         return;
     uint32_t id_bound = module->spirv->code[3];
-    Search search = {
-        .arena = arena, .spirv = module->spirv, .positions = NEW_ARRAY(arena, uint32_t, id_bound)};
+    Search search = {.arena = arena, .spirv = module->spirv, .origins = NEW_ARRAY(arena, Origin, id_bound)};
     find_accesses(&search);
-    follow_calls(&search);
+    for (size_t next = 0; next < search.accesses.count; next++) {
+        Access access = search.accesses.items[next];
+        follow(&search, access, access.image.variable);
+        follow(&search, access, access.sampler.variable);
+    }
     EACH (access, search.accesses)
         if (access->how == INDEXED)
             need_for_index(arena, module, access->image.variable);

@@ -36,6 +36,39 @@ def test_what_a_sampler_cannot_do(lab):
     lab.refuses(sampling(TEXTURES, "o[0] = textureLod(sampler2DShadow(b, s[0]), vec3(0), 0);"), "shadow sampler")
 
 
+PASSED_ON = """OpCapability Shader OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" OpExecutionMode %main LocalSize 1 1 1
+OpDecorate %t DescriptorSet 0 OpDecorate %t Binding 0 OpDecorate %s DescriptorSet 0 OpDecorate %s Binding 1
+%void = OpTypeVoid %float = OpTypeFloat 32 %vec4 = OpTypeVector %float 4
+%image = OpTypeImage %float 2D 0 0 0 1 Unknown %sampler = OpTypeSampler %both = OpTypeSampledImage %image
+%to_image = OpTypePointer UniformConstant %image %to_sampler = OpTypePointer UniformConstant %sampler
+%to_local = OpTypePointer Function %sampler %plain = OpTypeFunction %void %giving = OpTypeFunction %sampler %sampler
+%t = OpVariable %to_image UniformConstant %s = OpVariable %to_sampler UniformConstant
+%zero = OpConstant %float 0 %nowhere = OpConstantNull %vec4
+%same = OpFunction %sampler None %giving %given = OpFunctionParameter %sampler %1 = OpLabel
+OpReturnValue %given OpFunctionEnd
+%main = OpFunction %void None %plain %2 = OpLabel LOCAL
+%3 = OpLoad %image %t %4 = OpLoad %sampler %s PASSING
+%6 = OpSampledImage %both %3 %5 %7 = OpImageSampleProjExplicitLod %vec4 %6 %nowhere Lod %zero
+OpReturn OpFunctionEnd"""
+
+
+def test_a_sampler_is_followed_through_variables_and_results(lab):
+    for local, passing in [
+        ("", "%5 = OpFunctionCall %sampler %same %4"),
+        ("%local = OpVariable %to_local Function", "OpStore %local %4 %5 = OpLoad %sampler %local"),
+    ]:
+        job = {
+            "shader": lab.save("s.spvasm", PASSED_ON.replace("LOCAL", local).replace("PASSING", passing)),
+            "images": {"t": {"binding": 0, "size": [1, 1], "format": "r32f"}},
+            "samplers": {"s": {"binding": 1, "unnormalized": True}},
+            "dispatch": 1,
+        }
+        # Newer validators know that Vulkan forbids storing a sampler.
+        message = lab.run(job, status=2).message
+        assert "unnormalized sampler cannot" in message or (local and "06924" in message), message
+
+
 def test_a_level_that_a_shader_may_write_starts_as_zero(lab):
     declarations = "layout(binding = 0) uniform sampler2D m; layout(binding = 1, r32f) uniform image2D level;"
     body = "if (i == 9) imageStore(level, ivec2(0), vec4(3)); o[i] = texelFetch(m, ivec2(0), int(i)).x;"
