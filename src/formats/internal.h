@@ -108,6 +108,8 @@ TableReader *table_open(Arena *arena, const FileFormat *format, const Layout *la
 size_t table_read(TableReader *reader, const SourceText *piece, bool is_last);
 // Until this holds, the next piece must start with all of the last: a header is read with the first row.
 bool table_has_rows(const TableReader *reader);
+// After a failure: whether commas in the rows before it may have been misread.
+bool table_is_in_doubt(const TableReader *reader);
 // Scalars that are in `bytes`; table_drop forgets those that the caller has taken from its front.
 uint64_t table_scalars(const TableReader *reader);
 void table_drop(TableReader *reader, uint64_t scalars);

@@ -29,6 +29,8 @@ struct RecordReader {
     TableReader *table;
     const Layout *wide; // of `elements`, if a table's numbers cannot be stored one at a time
     size_t lines_before;
+    bool has_failed; // in a table, after the rows that are in `elements`
+    Failure failure;
     JsonSplitter splitter;
     const Type *npy_row; // of the array that is being read
     uint64_t npy_rows_left, npy_row_size;
@@ -119,7 +121,8 @@ static size_t table_piece_size(const RecordReader *reader) {
     return size;
 }
 
-static void decode_table(RecordReader *reader) {
+static void decode_rows(void *context) {
+    RecordReader *reader = context;
     if (!reader->table) {
         const Layout *layout = layout_scalar_by_scalar(reader->arena, &reader->open);
         reader->wide = layout == &reader->open ? NULL : layout;
@@ -137,6 +140,14 @@ static void decode_table(RecordReader *reader) {
     for (size_t index = 0; index < size; index++)
         reader->lines_before += reader->input->data[index] == '\n';
     text_drop_front(reader->input, size);
+}
+
+// The records before a bad row are given out first, as they would be if it had come in a later read.
+static void decode_table(RecordReader *reader) {
+    reader->has_failed = reader->has_failed || !attempt(decode_rows, reader, &reader->failure);
+    if (reader->has_failed &&
+        (!reader->table || table_is_in_doubt(reader->table) || elements_ready(reader) < reader->record_count))
+        fail_again(&reader->failure);
 }
 
 // Takes a whole JSON value or picture from the front of the input.
@@ -214,6 +225,9 @@ static bool decode_npy(RecordReader *reader) {
         refuse_part(reader, "an npy array");
     if (rows == 0)
         return false;
+    // A value that does not fit must not cost the records before its own.
+    uint64_t missing = (reader->record_count - elements_ready(reader)) * reader->open.type->element->scalars;
+    rows = MIN(rows, ceil_div(missing, MAX(reader->npy_row->scalars, 1)));
     const Type *from = type_list(reader->scratch, ROLE_ARRAY, reader->npy_row, rows, reader->npy_row_size);
     const Type *to = type_with_count(reader->scratch, reader->open.type,
                                      from->scalars / reader->open.type->element->scalars);

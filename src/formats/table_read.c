@@ -514,3 +514,8 @@ Shape table_shape(const TableReader *reader) {
 bool table_has_rows(const TableReader *reader) {
     return reader->started;
 }
+
+bool table_is_in_doubt(const TableReader *reader) {
+    return (reader->grouped && !reader->has_decimal_comma) || reader->paired ||
+           (reader->has_decimal_point && reader->has_decimal_comma);
+}

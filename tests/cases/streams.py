@@ -76,7 +76,20 @@ def test_whole_records_are_written_before_a_mistake_is_reported(lab):
         says="inside an element",
     )
     equal(done.stdout, b"2\n3\n")
-    lab.run(streaming(), "--stream", stdin=b"1\n" * 200000 + b"x\n", status=2, says="<stdin>:200001:1:")
+    done = lab.run(streaming(), "--stream", stdin=b"1\n" * 200001 + b"x\n", status=2, says="<stdin>:200002:1:")
+    equal(done.stdout, b"2\n" * 200000)
+    good, bad = [1, 2, 3, 4, 5], [1, 2, 3, 4, 5, -1]
+    for form, stdin in [
+        ("text", b"1 2 3\n4\n5\n6 x\n"),
+        ("csv", b"v\n1\n2\n3\n4\n5\n6,7\n"),
+        ("json", b"%a %a" % (good, bad)),
+        ("npy", npy_bytes(np.array(bad))),
+    ]:
+        job = holding("uint", count=2, file=f"{form}:-", output="text:-")
+        equal((form, lab.run(job, "--stream", stdin=stdin, status=2).stdout), (form, b"1\n2\n3\n4\n"))
+    # What comes later shows that these rows may have been misread.
+    done = lab.run(streaming("csv:-", count=1), "--stream", stdin=b"1.000;2.000\n3,5;4\n", status=2, says="thousands")
+    equal(done.stdout, b"")
     lab.run(holding("vec2", count=2, file="-"), "--stream", stdin=b"1 2 3", status=2, says="inside an element")
     lab.run(streaming(), "--stream", stdin=npy_bytes(np.zeros(9))[:-8], status=2, says="inside an npy array")
     lab.refuses(holding(file="-"), '"count"', "--stream")
