@@ -103,6 +103,9 @@ Blob spirv_with_guard(Arena *arena, Blob code, const char *entry, uint32_t bindi
 enum { SPLIT_WORKGROUP_ID, SPLIT_GLOBAL_ID, SPLIT_WORKGROUP_COUNT, SPLIT_OFFSETS };
 Blob spirv_with_offsets(Arena *arena, Blob code, const char *entry, uint32_t binding);
 
+// Leaves a module as it is unless the names could keep a driver from taking it.
+Blob spirv_without_struct_names(Arena *arena, Blob code);
+
 // For the validation layer, to which it makes a difference.
 Blob spirv_with_line_for_each(Arena *arena, Blob code);
 

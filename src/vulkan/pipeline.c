@@ -64,7 +64,8 @@ static uint32_t add_slot(Gpu *gpu, Arena *scratch, const PipelineBuild *build, B
 static Blob adapt_code(Gpu *gpu, Arena *scratch, const PipelineBuild *build) {
     const DeviceKernel *kernel = build->loaded->kernel;
     Pipeline *pipeline = build->pipeline;
-    Blob code = {.data = (const uint8_t *)kernel->code, .size = 4 * kernel->words};
+    Blob code = spirv_without_struct_names(
+        scratch, (Blob){.data = (const uint8_t *)kernel->code, .size = 4 * kernel->words});
     EACH (slot, kernel->slots)
         *APPEND(gpu->pipeline_arena, pipeline->slots) = *slot;
     pipeline->sets = kernel->sets;

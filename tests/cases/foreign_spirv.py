@@ -93,3 +93,26 @@ def test_format_needs_follow_from_the_instructions(lab):
     reading, writing = needs("v[0] = imageLoad(untyped, ivec2(0)).x;"), needs("imageStore(untyped, ivec2(0), vec4(1));")
     assert "ReadWithoutFormat" in reading and "WriteWithoutFormat" not in reading
     assert "WriteWithoutFormat" in writing and "ReadWithoutFormat" not in writing
+
+
+def test_a_struct_is_copied_into_one_of_another_name(lab):
+    lab.save(
+        "s.spvasm",
+        """OpCapability Shader OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" %v OpExecutionMode %main LocalSize 1 1 1
+        OpName %v "v" OpName %Stored "Pair_std430" OpMemberName %Stored 0 "a" OpMemberName %Stored 1 "b"
+        OpName %Plain "Pair" OpMemberName %Plain 0 "first" OpMemberName %Plain 1 "second"
+        OpMemberDecorate %Stored 0 Offset 0 OpMemberDecorate %Stored 1 Offset 4
+        OpDecorate %Block Block OpMemberDecorate %Block 0 Offset 0
+        OpDecorate %v DescriptorSet 0 OpDecorate %v Binding 0
+        %void = OpTypeVoid %function = OpTypeFunction %void %uint = OpTypeInt 32 0 %zero = OpConstant %uint 0
+        %Stored = OpTypeStruct %uint %uint %Plain = OpTypeStruct %uint %uint %Block = OpTypeStruct %Stored
+        %to_block = OpTypePointer StorageBuffer %Block %to_stored = OpTypePointer StorageBuffer %Stored
+        %to_uint = OpTypePointer StorageBuffer %uint %v = OpVariable %to_block StorageBuffer
+        %main = OpFunction %void None %function %1 = OpLabel
+        %2 = OpAccessChain %to_stored %v %zero %3 = OpLoad %Stored %2 %4 = OpCopyLogical %Plain %3
+        %5 = OpCompositeExtract %uint %4 1 %6 = OpAccessChain %to_uint %2 %zero OpStore %6 %5
+        OpReturn OpFunctionEnd""",
+    )
+    job = {"shader": "s.spvasm", "dispatch": 1, "buffers": {"v": {"data": {"a": 1, "b": 7}}}}
+    equal(lab.values(job), {"v": {"a": 7, "b": 7}})
