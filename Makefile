@@ -156,7 +156,7 @@ deb: $(BUILD)/vkrun
 # ---- Testing
 
 SANITIZERS := -DVKRUN_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS := job expression npy npz safetensors gguf hdr ktx2 dds table spirv protocol simulator
+FUZZERS := job expression npy npz safetensors gguf hdr ktx2 dds table spirv hlsl protocol simulator
 FUZZ_SECONDS ?= 300
 C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cpp tests/*/*.[ch])
 

@@ -6,12 +6,10 @@
 #define FLOAT_TYPES "float half double min16float min10float"
 #define FOLDED_INTEGER_FUNCTIONS "min max clamp abs"
 #define FOLDED_FLOAT_FUNCTIONS "floor ceil round trunc pow exp2 log2 sqrt"
-#define ASSIGNMENTS "= += -= *= /= %= &= |= ^= <<= >>="
-enum { NO_TYPE = -1 };
 
 typedef struct Declaration {
-    Token name;
-    uint8_t contents;
+    const Token *name;
+    uint8_t type, contents;
     size_t scope;                 // how many are open around it
     struct Declaration *shadowed; // of the same name
     struct Declaration *earlier;
@@ -39,7 +37,7 @@ static Group *innermost(const Scan *scan) {
     return &scan->groups.items[scan->groups.count - 1];
 }
 
-static int built_in_type(Token token) {
+int built_in_type(Token token) {
     int matrix = token.length > 3 && token.start[token.length - 2] == 'x' ? HOLDS_MATRIX : 0;
     if (token.length && strchr("1234", token.start[token.length - 1]))
         token.length -= matrix ? 3 : 1;
@@ -97,8 +95,12 @@ static void declare(Scan *scan, Group *group, const Token *at) {
     }
     Declaration **slot = (Declaration **)map_slot(scan->arena, &scan->by_name, at->start, at->length);
     Declaration *declaration = NEW(scan->arena, Declaration);
-    *declaration = (Declaration){*at, is_qualified(at, "typedef") ? group->type : HOLDS_VARIABLE,
-                                 scan->scopes + (scan->parentheses != 0), *slot, scan->latest};
+    *declaration = (Declaration){at,
+                                 group->type,
+                                 is_qualified(at, "typedef") ? group->type : HOLDS_VARIABLE,
+                                 scan->scopes + (scan->parentheses != 0),
+                                 *slot,
+                                 scan->latest};
     *slot = scan->latest = group->declared = declaration;
     group->initializer = HOLDS_VARIABLE;
 }
@@ -111,7 +113,7 @@ static void end_declarator(Group *group) {
 
 static void forget_inner_names(Scan *scan) {
     for (; scan->latest && scan->latest->scope > scan->scopes; scan->latest = scan->latest->earlier)
-        *map_slot(scan->arena, &scan->by_name, scan->latest->name.start, scan->latest->name.length) =
+        *map_slot(scan->arena, &scan->by_name, scan->latest->name->start, scan->latest->name->length) =
             scan->latest->shadowed;
 }
 
@@ -168,16 +170,14 @@ static void scan_token(Scan *scan, const Token *at) {
         hold(group, contents_of_token(scan, at));
 }
 
-const uint8_t *hlsl_expression_contents(Arena *arena, const Tokens *tokens) {
+void hlsl_find_constants(Arena *arena, Token *tokens) {
     Scan scan = {.arena = arena};
-    const uint8_t **expressions = NEW_ARRAY(arena, const uint8_t *, tokens->count);
-    open_group(&scan, &tokens->items[TOKEN_MARGIN - 1]);
-    for (size_t index = TOKEN_MARGIN; tokens->items[index].length; index++) {
-        scan_token(&scan, &tokens->items[index]);
-        expressions[index] = innermost(&scan)->expression;
+    open_group(&scan, tokens - 1);
+    for (Token *at = tokens; at->length; at++) {
+        scan_token(&scan, at);
+        const Declaration *declaration = map_get(&scan.by_name, at->start, at->length);
+        at->type = declaration ? declaration->type : NO_TYPE;
+        at->type = is_digit(*at->start) ? contents_of_token(&scan, at) : at->type;
+        at->contents = innermost(&scan)->expression;
     }
-    uint8_t *contents = NEW_ARRAY(arena, uint8_t, tokens->count);
-    for (size_t index = TOKEN_MARGIN; tokens->items[index].length; index++)
-        contents[index] = *expressions[index];
-    return contents;
 }

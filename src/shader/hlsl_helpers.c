@@ -1,57 +1,48 @@
-// The functions that corrected HLSL calls. HLSL has no templates here, so each has an overload for each type.
+// The functions that corrected HLSL calls, with their overloads.
 #include "hlsl.h"
 
-typedef struct {
-    const char *scalar;
-    const char *size; // empty for a scalar
-    int components;
-} ValueType;
+// glslang has no vectors of the last.
+static const char *const scalars[] = {"float", "int", "uint", "double", "bool", "uint64_t"};
+enum { SCALARS_OF_VECTORS = COUNT_OF(scalars) - 1 };
 
-// spirv/hlsl.c finds this factor, which is 1, and so learns what glslang does with the argument.
-static void add_argument(Text *out, const char *scalar, const char *size, bool is_marked) {
-    text_printf(out, "%s%s vkrun_argument(%s%s x) { return x", scalar, size, scalar, size);
-    if (is_marked)
-        text_printf(out, " * (%s)countbits(%uu)", scalar, HLSL_ARGUMENT_MARK);
-    text_add(out, "; }");
-}
-
-static void add_reduction(Text *out, ValueType type, const char *name, const char *result,
-                          const char *between) {
-    text_printf(out, "%s vkrun_%s(%s%s x) { return (%s)x.x", result, name, type.scalar, type.size, result);
-    for (int component = 1; component < type.components; component++)
-        text_printf(out, " %s (%s)x.%c", between, result, "xyzw"[component]);
-    text_add(out, "; }");
-}
-
-static void add_overload(Text *out, Helper helper, ValueType type) {
-    const char *size = type.size;
-    bool is_bool = same_string(type.scalar, "bool");
-    switch (helper) {
-    case HELPER_ARGUMENT:
-        add_argument(out, type.scalar, size,
-                     same_string(type.scalar, "uint") || same_string(type.scalar, "double"));
-        break;
-    case HELPER_SIGN:
-        text_printf(out, "int%s vkrun_sign(%s%s x) { return (int%s)(x > 0) - (int%s)(x < 0); }", size,
-                    type.scalar, size, size, size);
-        break;
-    case HELPER_SUM: add_reduction(out, type, "sum", is_bool ? "int" : type.scalar, "+"); break;
-    case HELPER_ALL: add_reduction(out, type, "all", "bool", "&&"); break;
-    default: add_reduction(out, type, "any", "bool", "||"); break;
+static void add_overload(Text *out, const char *pattern, const char *scalar, const char *size) {
+    char further[] = "yzw";
+    further[size[0] ? size[0] - '1' : 0] = '\0';
+    const char *components = further;
+    for (const char *repeated = NULL; *pattern; pattern++) {
+        if (*pattern == '`' && !repeated && !*components)
+            pattern = strchr(pattern + 1, '`');
+        else if (*pattern == '`' && !repeated)
+            repeated = pattern;
+        else if (*pattern == '`')
+            pattern = *++components ? repeated : pattern;
+        else if (*pattern == '$' || *pattern == '#')
+            text_add(out, *pattern == '$' ? scalar : size);
+        else
+            text_char(out, *(repeated && *pattern == '?' ? components : pattern));
     }
 }
 
-void hlsl_add_helper(Text *out, Helper helper) {
-    static const char *const scalars[] = {"float", "int", "uint", "double", "bool"};
+static void add_sizes(Text *out, const char *pattern, size_t scalar) {
     static const char *const sizes[] = {"", "2", "3", "4"};
-    // glslang has no vectors of these.
-    add_overload(out, helper, (ValueType){"uint64_t", "", 1});
+    size_t count = strchr(pattern, '#') && scalar < SCALARS_OF_VECTORS ? COUNT_OF(sizes) : 1;
+    for (size_t size = 0; size < count; size++)
+        add_overload(out, pattern, scalars[scalar], sizes[size]);
+}
+
+void add_overloads(Text *out, const char *pattern) {
+    for (size_t scalar = 0; scalar < (strchr(pattern, '$') ? COUNT_OF(scalars) : 1); scalar++)
+        add_sizes(out, pattern, scalar);
+}
+
+// spirv/hlsl.c finds the mark, and so learns what glslang does with the argument.
+void add_argument_overloads(Text *out) {
+    static const char plain[] = "$# vkrun_argument($# a) { return a; }";
+    static const char marked[] = "$# vkrun_argument($# a) { return a * ($)countbits(" HLSL_MARK_TEXT "); }";
     for (size_t scalar = 0; scalar < COUNT_OF(scalars); scalar++) {
-        for (int size = 0; size < 4; size++)
-            add_overload(out, helper, (ValueType){scalars[scalar], sizes[size], size + 1});
-        for (int matrix = 0; helper == HELPER_ARGUMENT && matrix < 16; matrix++)
-            add_argument(out, scalars[scalar],
-                         (char[]){(char)('1' + matrix / 4), 'x', (char)('1' + matrix % 4), 0},
-                         same_string(scalars[scalar], "float"));
+        add_sizes(out, word_index(WORDS("uint", "double"), scalars[scalar]) >= 0 ? marked : plain, scalar);
+        for (int matrix = 0; scalar < SCALARS_OF_VECTORS && matrix < 16; matrix++)
+            add_overload(out, same_string(scalars[scalar], "float") ? marked : plain, scalars[scalar],
+                         (char[]){(char)('1' + matrix / 4), 'x', (char)('1' + matrix % 4), 0});
     }
 }

@@ -51,22 +51,82 @@ static size_t token_length(const char *at) {
     return identifier_length(at) ? identifier_length(at) : operator_length(at);
 }
 
+typedef LIST(Token) Tokens;
+
 static void add_margin(Arena *arena, Tokens *tokens) {
     for (size_t added = 0; added < TOKEN_MARGIN; added++)
-        *APPEND(arena, *tokens) = (Token){"", 0};
+        *APPEND(arena, *tokens) = (Token){.start = ""};
 }
 
-Tokens hlsl_tokens(Arena *arena, const char *text) {
+static void pair_brackets(Arena *arena, Token *at) {
+    LIST(Token *) open = {0};
+    for (; at->length; at++) {
+        if (token_is_one_of(*at, "( [ {")) {
+            *APPEND(arena, open) = at;
+        } else if (token_is_one_of(*at, ") ] }") && open.count) {
+            at->partner = open.items[--open.count];
+            at->partner->partner = at;
+        }
+    }
+}
+
+Token *hlsl_tokens(Arena *arena, const char *text) {
     Tokens tokens = {0};
     add_margin(arena, &tokens);
     for (const char *at = text; *at;) {
         size_t length = *at == '#' ? strcspn(at, "\n") : token_length(at);
         if (*at != '#' && !is_space(*at))
-            *APPEND(arena, tokens) = (Token){at, length};
+            *APPEND(arena, tokens) = (Token){.start = at, .length = length};
         at += length;
     }
     add_margin(arena, &tokens);
-    return tokens;
+    pair_brackets(arena, tokens.items + TOKEN_MARGIN);
+    return tokens.items + TOKEN_MARGIN;
+}
+
+Token *expression_end(Token *first) {
+    Token *at = first;
+    for (int conditions = 0; at->length && !token_is_one_of(*at, ", ; ) ] }"); at++) {
+        conditions += token_is(*at, "?") - token_is(*at, ":");
+        if (conditions < 0)
+            break;
+        at = at->partner ? at->partner : at;
+    }
+    return at - 1;
+}
+
+Token *variable_start(Token *last) {
+    for (Token *at = last;; at -= 2) {
+        while (token_is(*at, "]") && at->partner)
+            at = at->partner - 1;
+        if (token_is(*at, ")") && at->partner && !identifier_length(at->partner[-1].start))
+            return at->partner;
+        if (!identifier_length(at->start))
+            return NULL;
+        if (!token_is_one_of(at[-1], ". ::"))
+            return at;
+    }
+}
+
+void add_token(Text *out, const Token *token) {
+    if (token->replacement)
+        text_add(out, token->replacement);
+    else
+        text_append(out, token->start, token->length);
+    text_add(out, token->suffix ? token->suffix : "");
+}
+
+const char *tokens_text(Arena *arena, const Token *first, const Token *last) {
+    Text *text = text_new(arena);
+    for (const Token *at = first; at <= last; at++) {
+        add_token(text, at);
+        text_char(text, ' ');
+    }
+    return text_string(text);
+}
+
+void add_suffix(Arena *arena, Token *token, const char *text) {
+    token->suffix = arena_printf(arena, "%s%s", text, token->suffix ? token->suffix : "");
 }
 
 static size_t comment_length(const char *at) {
@@ -88,7 +148,7 @@ SourceText hlsl_hide_literals(Arena *arena, SourceText source, Defines *macros) 
     bool is_path = false;
     for (const char *at = source.text; *at;) {
         size_t comment = comment_length(at);
-        Token token = {at, comment ? comment : token_length(at)};
+        Token token = {.start = at, .length = comment ? comment : token_length(at)};
         if (!comment && !is_path && is_garbled(token)) {
             const char *name = arena_printf(arena, "vkrun_literal_%zu", macros->count);
             *APPEND(arena, *macros) = (Define){name, arena_copy(arena, token.start, token.length)};

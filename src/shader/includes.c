@@ -93,7 +93,7 @@ static const Prepared *try_folder(Includes *includes, const char *folder, const 
         return map_find(&includes->prepared, file->path);
     map_set(arena, &includes->dependencies, file->path, file);
     *APPEND(arena, translation->compiled.dependencies) =
-        (Dependency){file->path, !file->error, file->content};
+        (FileDependency){file->path, !file->error, file->content};
     if (shader_file_is_absent(file))
         return NULL;
     Prepared *prepared = NEW(arena, Prepared);

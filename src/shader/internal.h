@@ -31,14 +31,14 @@ typedef struct {
     const char *path;
     bool exists;
     Hash content;
-} Dependency;
+} FileDependency;
 
 // What compiling gives, and the cache keeps.
 typedef struct {
     Blob reflected; // never optimised, so that it has its names and bindings
     Blob optimized; // empty unless asked for
     bool scalar_layout;
-    LIST(Dependency) dependencies;
+    LIST(FileDependency) dependencies;
 } Compiled;
 
 // The name that inline source has in the compiler's messages.

@@ -145,7 +145,7 @@ static bool restore(Arena *arena, Hash key, Compiled *compiled) {
     compiled->optimized = unpack_bytes(&entry);
     compiled->scalar_layout = unpack_bytes(&entry).size != 0;
     while (entry.size) {
-        Dependency *dependency = APPEND(arena, compiled->dependencies);
+        FileDependency *dependency = APPEND(arena, compiled->dependencies);
         dependency->path = unpack_string(&entry);
         Blob content = unpack_bytes(&entry);
         dependency->exists = content.size != 0;
@@ -194,7 +194,7 @@ const Module *shader_load(Shaders *shaders, Arena *scratch, const ShaderRequest 
     loaded->only_job = is_lasting ? 0 : shaders->job;
     loaded->module = reflect(shaders->kept, request, &compiled);
     EACH (dependency, compiled.dependencies)
-        *APPEND(shaders->kept, loaded->compiled.dependencies) = (Dependency){
+        *APPEND(shaders->kept, loaded->compiled.dependencies) = (FileDependency){
             arena_strdup(shaders->kept, dependency->path), dependency->exists, dependency->content};
     *map_slot(shaders->kept, &shaders->loaded, &key, sizeof key) = loaded;
     return loaded->module;

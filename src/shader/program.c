@@ -179,7 +179,7 @@ static void depend_on(Program *program, const char *path, bool must_exist) {
     Translation *translation = program->translation;
     const ShaderFile *file = shader_file(translation->files, path);
     *APPEND(translation->arena, translation->compiled.dependencies) =
-        (Dependency){file->path, !file->error, file->content};
+        (FileDependency){file->path, !file->error, file->content};
     // A file that changed while the program ran may not hold what the program read.
     uint64_t start_ns = (uint64_t)program->start.tv_sec * 1000000000U + (uint64_t)program->start.tv_nsec;
     translation->has_unknown_dependencies |=

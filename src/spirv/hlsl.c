@@ -91,7 +91,7 @@ static bool applies_mark(const Spirv *spirv, Instruction in) {
         return false;
     Instruction factor = source_of(spirv, in[4], true);
     Instruction counted = opcode(factor) == SpvOpBitCount ? spirv_definition(spirv, factor[3]) : factor;
-    return counted != factor && opcode(counted) == SpvOpConstant && counted[3] == HLSL_ARGUMENT_MARK;
+    return counted != factor && opcode(counted) == SpvOpConstant && counted[3] == HLSL_MARK;
 }
 
 static bool is_marked(const Spirv *spirv, uint32_t id) {

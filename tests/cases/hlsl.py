@@ -116,6 +116,39 @@ def test_intrinsics_mean_what_their_documentation_says(lab):
             equal((text, row.tolist()), (text, np.broadcast_to(expected, 4).astype("u4").tolist()))
 
 
+# Each leaves its results in o, and may use the float x = 2.5 and the int k = 7.
+STATEMENTS = {
+    "k *= x; o[0] = k; k /= x; o[1] = k; k += -0.5; o[2] = k; k %= x + 1; o[3] = k;": [17, 6, 5, 1],
+    "Pair p = (Pair)7; p.n[k - 7] *= x; o[0] = p.n.x; o[1] = p.n.y -= k > 0 ? 0.5 : 9; (k) += p.n.x *= 0.5; o[2] = k;": [
+        17,
+        6,
+        15,
+    ],
+    "k += next(k); o[0] = k; int2 v = 1; k = 0; v[k++] += 2; o[1] = v.x; o[2] = k;": [8 + 7, 3, 1],
+    "for (uint n = 9; n; n *= 0.4) o[0]++; float2x2 m = float2x2(x, 1, 2, 3); m *= m; o[1] = m[1][0];": [3, 4],
+    "o[0] = ((float2x2)3)[1][0]; o[1] = ((float2x3)-k)[1][2]; o[2] = ((float2x2)(k + 1))[0][1];": [3, -7, 8],
+    "o[0] = ((float2x2)(float3x3)x)[1][0];": [2.5],
+    "float s, c; sincos(next(k) - 7, s, c); o[0] = c; o[1] = dst(next(k), 2).y; o[2] = k;": [1, 16, 9],
+    "o[0] = f16tof32(f32tof16(float2(next(k), 1)) + next(k) - 8).x; o[1] = lit(next(k), 1, 1).y; o[2] = k;": [7, 9, 10],
+    "raw.Store3(4, uint3(next(k), 1, 2)); raw.Store2(next(k) - 8, 5); o[0] = raw.Load(8); o[1] = raw.Load(4);": [1, 5],
+    "raw.Store4(0, next(k)); o[0] = raw.Load(12); o[1] = k; uint n; other.GetDimensions(n); o[2] = n;": [7, 8, 8],
+    "uint r; raw.InterlockedAdd(0, -k >> 1); raw.InterlockedCompareExchange(4, 0, 9, r); o[0] = (int)raw.Load(0);"
+    "o[1] = raw.Load(4);": [-4, 9],
+    "o[0] = t.Load(int3(next(k) - 6, 0, 0)); o[1] = 2 * t.Load(uint3(0, k++ - 8, 0), int2(1, 1)); o[2] = k;": [1, 6, 9],
+}
+
+
+def test_statements_convert_and_evaluate_as_in_c(lab):
+    head = """typedef RWByteAddressBuffer Raw; Raw raw : register(u1), other : register(u2); Texture2D<float> t;
+        struct Pair { int2 n; }; int next(inout int k) { return k++; }"""
+    for body, expected in STATEMENTS.items():
+        every_resource = "other.Store(0, raw.Load(0) + t[uint2(0, 0)]);"
+        job = save_shader(lab, f"float x = o[4]; int k = o[5]; {body} {every_resource}", head)
+        job["buffers"] = {"o": {"data": [0, 0, 0, 0, 2.5, 7]}, "raw": {"count": 4}, "other": {"count": 2}}
+        job["images"] = {"t": {"size": [2, 2], "format": "r32f", "fill": "i"}}
+        equal((body, lab.values(job)["o"][: len(expected)]), (body, expected))
+
+
 def test_what_cannot_be_corrected_is_refused_by_name(lab):
     head = "RWStructuredBuffer<uint> n; RWByteAddressBuffer raw;"
     for body, words in [

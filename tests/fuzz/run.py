@@ -163,9 +163,15 @@ def simulator_seeds():
     return [*importlib.import_module("simulator_seeds").modules(), *spirv_seeds()]
 
 
+def hlsl_seeds():
+    cases = importlib.import_module("hlsl")
+    head = "typedef ByteAddressBuffer B; B a, b; namespace n { static const int N = 1 << 3, M[2] = {N % 2, 1}; }"
+    return (text.encode() for text in (head, *cases.FLOATS, *cases.INTEGERS, *cases.STATEMENTS))
+
+
 def protocol_seeds():
     """The target holds the conversations; an input says which, and what to overwrite in it."""
-    return [b"\0", b"\1"]
+    return [bytes([kind]) for kind in range(5)]
 
 
 def fuzz(folder, seconds, target):
