@@ -150,5 +150,8 @@ SourceText includes_find(void *context, const Include *include) {
         problem = arena_printf(
             arena, "the includes add up to more than %" PRIu64 " MiB; a header with #pragma once counts once",
             SHADER_MAX_BYTES / MIB);
-    return problem ? (SourceText){.text = problem, .size = strlen(problem)} : *text;
+    if (problem)
+        return (SourceText){.text = problem, .size = strlen(problem)};
+    assert(text);
+    return *text;
 }

@@ -1,5 +1,6 @@
 """vkrun beside the floor, and beside Amber doing the same work with the same checks."""
 import json
+import random
 
 import numpy as np
 from rig import MIB, block, faster, report, shader
@@ -62,6 +63,13 @@ def one_job(rig):
     )
     report("one job, resident waiting", times["warm"], faster(times, "warm", "Amber"))
     report("the same, cache empty", times["cold"], faster(times, "cold", "Amber"))
+    factors = iter(random.sample(range(3, 16000), 44))
+    times = rig.race(
+        {"edited": "vkrun one.json", "Amber": rig.amber and f"{rig.amber} one.amber"},
+        21,
+        lambda _: write_small(rig, "one", next(factors)),
+    )
+    report("after an edit, new to the driver too", times["edited"], faster(times, "edited", "Amber"))
     times = rig.race(
         {"first": "vkrun one.json", "alone": lambda: rig.alone("vkrun one.json"), "floor": "floor"},
         21,

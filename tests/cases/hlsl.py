@@ -119,7 +119,7 @@ def test_intrinsics_mean_what_their_documentation_says(lab):
 # Each leaves its results in o, and may use the float x = 2.5 and the int k = 7.
 STATEMENTS = {
     "k *= x; o[0] = k; k /= x; o[1] = k; k += -0.5; o[2] = k; k %= x + 1; o[3] = k;": [17, 6, 5, 1],
-    "Pair p = (Pair)7; p.n[k - 7] *= x; o[0] = p.n.x; o[1] = p.n.y -= k > 0 ? 0.5 : 9; (k) += p.n.x *= 0.5; o[2] = k;": [
+    "Pair p = (Pair)7; p.n[k - 7] *= x; o[0] = p.n.x; o[1] = p.n.y -= k ? 0.5 : 9; (k) += p.n.x *= 0.5; o[2] = k;": [
         17,
         6,
         15,
@@ -161,6 +161,7 @@ def test_what_cannot_be_corrected_is_refused_by_name(lab):
         ("o[0] = mul(uint2(n[0], n[1]), uint2(n[2], 3));", "mul of unsigned"),
         ("double d = o[0]; o[1] = max(d / 3, 0.0);", "of doubles"),
         ("double2 d = o[0]; o[1] = saturate(d / 3).y;", "of doubles"),
+        ("float2x2 a = o[0], b = o[1]; o[0] = any(a == b);", "s.hlsl:4"),
         ("float v[int(7.5 % 2)]; o[0] = 1;", "s.hlsl:4"),
     ]:
         lab.refuses(save_shader(lab, body, head), words)
