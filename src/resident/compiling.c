@@ -25,6 +25,8 @@ static bool send_include(Channel *channel, Text *out, Includer includer, Blob as
 
 bool compile_remotely(Channel *channel, Arena *arena, const CompilerInput *input, Includer includer,
                       CompilerOutput *output) {
+    // A large shader takes no less time here than there.
+    channel->deadline_ns = 0;
     Text *out = text_new(arena);
     size_t start = frame_begin(out, CALL_COMPILE);
     pack_compiler_input(out, input);

@@ -285,7 +285,9 @@ static void consider(Arena *scratch, Resident *resident, Visitor *visitor) {
     }
     resident->linger_ms = visitor->request.linger_ms;
     resident->used_ns = clock_ns();
-    if (kind < REQUEST_JOB && driver_files_changed(&resident->files))
+    // A job's command has asked for the description before.
+    bool is_job = kind == REQUEST_JOB || kind == REQUEST_JOB_IF_IDLE;
+    if (!is_job && driver_files_changed(&resident->files))
         begin_leaving(resident);
     if (resident->is_leaving || kind > REQUEST_JOB_IF_IDLE)
         dismiss(visitor);

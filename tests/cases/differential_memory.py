@@ -3,6 +3,7 @@ import subprocess
 from itertools import accumulate
 
 import numpy as np
+from differential_subgroups import KINDS
 from lab import NO_DRIVER, block, equal, shader
 
 HEAD = "".join(
@@ -103,16 +104,8 @@ def atomic_shader(name, operations, is_shared):
 def test_atomics_at_each_width(lab):
     """The simulator takes the lanes in order, so each gets what those before it have made."""
     random = np.random.default_rng(1)
-    kinds = {
-        "int": "i4",
-        "uint": "u4",
-        "int64_t": "i8",
-        "uint64_t": "u8",
-        "float16_t": "f2",
-        "float": "f4",
-        "double": "f8",
-    }
-    for name, kind in kinds.items():
+    for name in ("int", "uint", "int64_t", "uint64_t", "float16_t", "float", "double"):
+        kind = KINDS[name]
         operations = {"Add": np.add, "Min": np.minimum, "Max": np.maximum, "Exchange": lambda old, new: new}
         given = random.normal(size=17).astype(kind)
         if kind[0] != "f":
