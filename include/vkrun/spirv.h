@@ -111,11 +111,12 @@ Blob spirv_with_line_for_each(Arena *arena, Blob code);
 
 // For what glslang made of HLSL. Refuses what cannot be corrected.
 Blob spirv_correct_hlsl(Arena *arena, Blob code, const Strings *byte_address_buffers, Span blame);
-// Some arguments of intrinsics come multiplied by the bit count of this, which is 1.
-#define HLSL_MARK 0x20000000U
-#define HLSL_MARK_TEXT "0x20000000u"
-// Names the calls that glslang has computed in another type than such an argument's; null if there are none.
-const char *spirv_hlsl_converted_argument(Arena *arena, Blob code);
+// Some arguments of intrinsics, and some right sides of assignments, come multiplied by the bit count of one
+// of these, which is 1.
+#define HLSL_ARGUMENT_MARK 0x20000000
+#define HLSL_ASSIGNED_MARK 0x10000000
+// Names what glslang has computed in another type than such a value's; null if there is nothing.
+const char *spirv_hlsl_converted_value(Arena *arena, Blob code);
 // `sources` leads from a file's name to the SourceText that the module is to hold for it.
 Blob spirv_with_sources(Arena *arena, Blob code, SpvSourceLanguage language, const Map *sources);
 

@@ -75,12 +75,13 @@ void translate_hlsl(Translation *translation) {
     for (bool sums_dot = false;; sums_dot = true) {
         corrections = hlsl_corrections(arena, text, sums_dot);
         compile_corrected(&compilation, &corrections, &literals);
-        const char *converted = spirv_hlsl_converted_argument(arena, compiled->reflected);
+        const char *converted = spirv_hlsl_converted_value(arena, compiled->reflected);
         if (!converted)
             break;
         if (sums_dot)
-            refuse(request->span, "glslang's HLSL does not compute %s, as in %s; use operators", converted,
-                   translation->source->name);
+            refuse(request->span,
+                   "glslang's HLSL does not compute %s, as in %s; write it out with plain operators",
+                   converted, translation->source->name);
     }
     // The optimiser would fold what is still to be corrected, and strip the names that tell which buffers are
     // which. So only a module that needs no correction is optimised beyond what HLSL always is.

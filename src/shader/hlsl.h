@@ -64,13 +64,15 @@ const char *hlsl_explain(Arena *arena, const char *message);
 // Neither glslang nor the optimiser that all HLSL goes through folds these, but drivers do.
 #define ONE "(int)countbits(1u)"
 #define ZERO "(int)countbits(0u)"
+#define QUOTED(number) #number
+#define MARK(number) "countbits(" QUOTED(number) "u)"
 
 typedef struct {
     Arena *arena;
     bool sums_dot, has_doubles;
-    Map own_functions;
-    Map defined;   // the macros and helpers that have been added
-    Text *helpers; // on one line
+    Map own_functions; // to the token that declares each
+    Map defined;       // the macros and helpers that have been added
+    Text *helpers;     // on one line
     Defines macros;
 } Rewrite;
 

@@ -91,17 +91,25 @@ static bool applies(const Rewrite *rewrite, const Intrinsic *intrinsic, const To
     }
 }
 
+// How many integers an expression has, if it starts with a call or a constructor that tells; else 0.
+static int place_size(const Rewrite *rewrite, const Token *first) {
+    const Token *function = map_get(&rewrite->own_functions, first->start, first->length);
+    Token type = function ? function[-1] : *first;
+    bool tells = token_is_one_of(type, "int2 int3 int4 uint2 uint3 uint4") && token_is(first[1], "(") &&
+                 first[1].partner && !token_is_one_of(first[1].partner[1], ". [");
+    return tells ? type.start[type.length - 1] - '0' : 0;
+}
+
 // glslang evaluates a texel's place once for its coordinates and once for its level. So that is done first.
 static void correct_load(Rewrite *rewrite, Token *name) {
     Arena *arena = rewrite->arena;
     Token *texture = variable_start(name - 2);
     Token *end = expression_end(name + 2);
-    if (!texture || !token_is_one_of(name[2], "int2 int3 int4 uint2 uint3 uint4") || name[3].partner != end ||
-        !may_have_effect(rewrite, name + 2, end))
+    int size = place_size(rewrite, name + 2);
+    if (!texture || !size || !may_have_effect(rewrite, name + 2, end))
         return;
     if (is_first_use(rewrite, HELD))
         text_add(rewrite->helpers, HELD);
-    int size = name[2].start[name[2].length - 1] - '0';
     const char *held = arena_printf(arena, "vkrun_held.%.*s", size, "xyzw");
     add_suffix(arena, name[1].partner, ")");
     add_suffix(arena, end,

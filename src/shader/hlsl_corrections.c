@@ -31,11 +31,11 @@ static Strings byte_address_buffers(Arena *arena, Token *tokens) {
     return names;
 }
 
-static void survey(Rewrite *rewrite, const Token *tokens) {
-    for (const Token *at = tokens; at->length; at++) {
+static void survey(Rewrite *rewrite, Token *tokens) {
+    for (Token *at = tokens; at->length; at++) {
         rewrite->has_doubles |= starts_with(at->start, "double") || token_is(*at, "asdouble");
         if (identifier_length(at->start) && token_is(at[1], "(") && token_follows_type(at))
-            *map_slot(rewrite->arena, &rewrite->own_functions, at->start, at->length) = rewrite;
+            *map_slot(rewrite->arena, &rewrite->own_functions, at->start, at->length) = at;
     }
 }
 

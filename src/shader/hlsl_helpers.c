@@ -38,7 +38,7 @@ void add_overloads(Text *out, const char *pattern) {
 // spirv/hlsl.c finds the mark, and so learns what glslang does with the argument.
 void add_argument_overloads(Text *out) {
     static const char plain[] = "$# vkrun_argument($# a) { return a; }";
-    static const char marked[] = "$# vkrun_argument($# a) { return a * ($)countbits(" HLSL_MARK_TEXT "); }";
+    static const char marked[] = "$# vkrun_argument($# a) { return a * ($)" MARK(HLSL_ARGUMENT_MARK) "; }";
     for (size_t scalar = 0; scalar < COUNT_OF(scalars); scalar++) {
         add_sizes(out, word_index(WORDS("uint", "double"), scalars[scalar]) >= 0 ? marked : plain, scalar);
         for (int matrix = 0; scalar < SCALARS_OF_VECTORS && matrix < 16; matrix++)

@@ -17,21 +17,28 @@ void correct_number(Rewrite *rewrite, Token *number) {
         add_suffix(rewrite->arena, number, "u");
 }
 
-// glslang converts the right side of `k *= 0.5` to the type of k before it multiplies. So the assignment is
-// written out, with the right side first where the order does not matter, since that may change k.
-static bool write_out_assignment(Rewrite *rewrite, Token *at) {
-    Arena *arena = rewrite->arena;
-    Token *first = variable_start(at - 1);
-    Token *last = expression_end(at + 1);
-    if (!first || first->type == HOLDS_FLOAT || may_have_effect(rewrite, first, at - 1))
-        return false;
-    const char *variable = tokens_text(arena, first, at - 1);
+// The right side goes first where the order does not matter, since it may change the variable.
+static void write_out_assignment(Arena *arena, const char *variable, Token *at, Token *last) {
     bool commutes = token_is_one_of(*at, "+= *=");
     at->replacement =
         commutes ? "= ("
                  : arena_printf(arena, "= %s%s%c (", variable, *at->start == '%' ? "* " ONE : "", *at->start);
     add_suffix(arena, last, commutes ? arena_printf(arena, ") %c %s", *at->start, variable) : ")");
-    return true;
+}
+
+// glslang converts the right side of `k *= 0.5` to the type of k before it multiplies. Where k cannot be
+// named twice, the right side is marked, so that this can at least be refused.
+static void correct_assignment(Rewrite *rewrite, Token *at) {
+    Token *first = variable_start(at - 1);
+    Token *last = expression_end(at + 1);
+    if (first && first->type == HOLDS_FLOAT && !token_is(*at, "%="))
+        return;
+    if (first && !may_have_effect(rewrite, first, at - 1)) {
+        write_out_assignment(rewrite->arena, tokens_text(rewrite->arena, first, at - 1), at, last);
+        return;
+    }
+    add_suffix(rewrite->arena, at, " (");
+    add_suffix(rewrite->arena, last, ") * (int)" MARK(HLSL_ASSIGNED_MARK));
 }
 
 static bool ends_matrix_cast(const Token *at) {
@@ -61,11 +68,11 @@ void correct_operator(Rewrite *rewrite, Token *at) {
     uint8_t contents = *at->contents;
     if (ends_matrix_cast(at))
         correct_matrix_cast(rewrite, at);
-    if (token_is_one_of(*at, "+= -= *= /= %=") && write_out_assignment(rewrite, at))
-        return;
-    if ((token_is(*at, "%") && contents) || (token_is(*at, "*") && (contents & HOLDS_MATRIX)))
+    else if (token_is_one_of(*at, "+= -= *= /= %="))
+        correct_assignment(rewrite, at);
+    else if ((token_is(*at, "%") && contents) || (token_is(*at, "*") && (contents & HOLDS_MATRIX)))
         at->replacement = arena_printf(rewrite->arena, "* " ONE " %c", *at->start);
-    else if (token_is_one_of(*at, "%= <<= >>=") ||
+    else if (token_is_one_of(*at, "<<= >>=") ||
              (token_is_one_of(*at, "<< >>") && (contents & HOLDS_VARIABLE) && !has_short_count(at)))
         add_suffix(rewrite->arena, at, " " ZERO " +");
 }

@@ -74,36 +74,51 @@ static void correct_shift(Pass *pass, Instruction in) {
     emit_operator(pass, shift);
 }
 
-// ---- Marked arguments
+// ---- Marked values
 
-// What a value is made from by changes of its shape, and with `converts` of its type.
-static Instruction source_of(const Spirv *spirv, uint32_t id, bool converts) {
+static bool changes_shape(SpvOp op) {
+    return op == SpvOpCompositeConstruct || op == SpvOpCompositeExtract || op == SpvOpVectorShuffle;
+}
+
+static bool changes_type(SpvOp op) {
+    return op == SpvOpConvertUToF || op == SpvOpConvertSToF || op == SpvOpBitcast;
+}
+
+static Instruction source_of(const Spirv *spirv, uint32_t id, bool in_any_type) {
     Instruction in = spirv_definition(spirv, id);
-    while (opcode(in) == SpvOpCompositeConstruct || opcode(in) == SpvOpCompositeExtract ||
-           opcode(in) == SpvOpVectorShuffle || (converts && opcode(in) == SpvOpConvertUToF))
+    while (changes_shape(opcode(in)) || (in_any_type && changes_type(opcode(in))))
         in = spirv_definition(spirv, in[3]);
     return in;
 }
 
-static bool applies_mark(const Spirv *spirv, Instruction in) {
+static bool applies_mark(const Spirv *spirv, Instruction in, uint32_t mark) {
     if (opcode(in) != SpvOpIMul && opcode(in) != SpvOpFMul && opcode(in) != SpvOpVectorTimesScalar &&
         opcode(in) != SpvOpMatrixTimesScalar)
         return false;
     Instruction factor = source_of(spirv, in[4], true);
     Instruction counted = opcode(factor) == SpvOpBitCount ? spirv_definition(spirv, factor[3]) : factor;
-    return counted != factor && opcode(counted) == SpvOpConstant && counted[3] == HLSL_MARK;
+    return counted != factor && opcode(counted) == SpvOpConstant && counted[3] == mark;
 }
 
-static bool is_marked(const Spirv *spirv, uint32_t id) {
-    return applies_mark(spirv, source_of(spirv, id, false));
+static bool is_marked(const Spirv *spirv, uint32_t id, uint32_t mark) {
+    return applies_mark(spirv, source_of(spirv, id, false), mark);
 }
 
-const char *spirv_hlsl_converted_argument(Arena *arena, Blob code) {
+const char *spirv_hlsl_converted_value(Arena *arena, Blob code) {
+    static const char assignment[] = "an assignment such as k[f(i)] *= 0.5 to an integer";
+    static const struct {
+        SpvOp op;
+        uint32_t mark;
+        const char *what;
+    } conversions[] = {{SpvOpBitcast, HLSL_ARGUMENT_MARK, "mul of unsigned vectors"},
+                       {SpvOpFConvert, HLSL_ARGUMENT_MARK, "min, max, clamp, saturate or mul of doubles"},
+                       {SpvOpConvertFToS, HLSL_ASSIGNED_MARK, assignment},
+                       {SpvOpConvertFToU, HLSL_ASSIGNED_MARK, assignment}};
     const Spirv *spirv = spirv_index(arena, (const uint32_t *)code.data, code.size / 4, "the shader");
     EACH_INSTRUCTION (in, spirv->code, spirv->words)
-        if ((opcode(in) == SpvOpBitcast || opcode(in) == SpvOpFConvert) && is_marked(spirv, in[3]))
-            return opcode(in) == SpvOpBitcast ? "mul of unsigned vectors"
-                                              : "min, max, clamp, saturate or mul of doubles";
+        for (size_t index = 0; index < COUNT_OF(conversions); index++)
+            if (opcode(in) == conversions[index].op && is_marked(spirv, in[3], conversions[index].mark))
+                return conversions[index].what;
     return NULL;
 }
 
@@ -114,7 +129,8 @@ static void remove_mark(Pass *pass, Instruction in) {
 
 // The arguments of mul are marked, so this was *, which goes by components. glslang takes only square ones.
 static void correct_matrix_product(Pass *pass, Instruction in) {
-    if (is_marked(pass->spirv, in[3]) || is_marked(pass->spirv, in[4]))
+    if (is_marked(pass->spirv, in[3], HLSL_ARGUMENT_MARK) ||
+        is_marked(pass->spirv, in[4], HLSL_ARGUMENT_MARK))
         return;
     Instruction type = spirv_definition(pass->spirv, in[1]);
     uint32_t words[6] = {in[1], in[2]};
@@ -161,7 +177,7 @@ Blob spirv_correct_hlsl(Arena *arena, Blob code, const Strings *byte_address_buf
     Pass *pass = pass_begin(arena, code, NULL);
     const Spirv *spirv = pass->spirv;
     EACH_INSTRUCTION (in, spirv->code, spirv->words) {
-        if (applies_mark(spirv, in))
+        if (applies_mark(spirv, in, HLSL_ARGUMENT_MARK))
             remove_mark(pass, in);
         switch (opcode(in) == SpvOpSpecConstantOp ? (SpvOp)in[3] : opcode(in)) {
         case SpvOpMatrixTimesMatrix: correct_matrix_product(pass, in); break;

@@ -124,6 +124,8 @@ STATEMENTS = {
         6,
         15,
     ],
+    "k = 0; o[next(k)] += 0.5; o[k++] -= x; int v[1] = {-7}; v[next(k) - 2] %= 3; o[2] = v[0];": [0.5, -2.5, -1],
+    "float f = -7.5; f %= 2; o[0] = f; o[1] = t.Load(place(k) - int3(6, 0, 0)); o[2] = k;": [-1.5, 1, 8],
     "k += next(k); o[0] = k; int2 v = 1; k = 0; v[k++] += 2; o[1] = v.x; o[2] = k;": [8 + 7, 3, 1],
     "for (uint n = 9; n; n *= 0.4) o[0]++; float2x2 m = float2x2(x, 1, 2, 3); m *= m; o[1] = m[1][0];": [3, 4],
     "o[0] = ((float2x2)3)[1][0]; o[1] = ((float2x3)-k)[1][2]; o[2] = ((float2x2)(k + 1))[0][1];": [3, -7, 8],
@@ -140,7 +142,8 @@ STATEMENTS = {
 
 def test_statements_convert_and_evaluate_as_in_c(lab):
     head = """typedef RWByteAddressBuffer Raw; Raw raw : register(u1), other : register(u2); Texture2D<float> t;
-        struct Pair { int2 n; }; int next(inout int k) { return k++; }"""
+        struct Pair { int2 n; }; int next(inout int k) { return k++; }
+        int3 place(inout int k) { return int3(k++, 0, 0); }"""
     for body, expected in STATEMENTS.items():
         every_resource = "other.Store(0, raw.Load(0) + t[uint2(0, 0)]);"
         job = save_shader(lab, f"float x = o[4]; int k = o[5]; {body} {every_resource}", head)
@@ -162,6 +165,8 @@ def test_what_cannot_be_corrected_is_refused_by_name(lab):
         ("double d = o[0]; o[1] = max(d / 3, 0.0);", "of doubles"),
         ("double2 d = o[0]; o[1] = saturate(d / 3).y;", "of doubles"),
         ("float2x2 a = o[0], b = o[1]; o[0] = any(a == b);", "s.hlsl:4"),
+        ("uint k = 0; n[k++] *= 0.5;", "*= 0.5 to an integer"),
+        ("int2 v[2] = {int2(1, 2), int2(3, 4)}; int k = 0; v[k++] -= o[0]; o[1] = v[0].y;", "to an integer"),
         ("float v[int(7.5 % 2)]; o[0] = 1;", "s.hlsl:4"),
     ]:
         lab.refuses(save_shader(lab, body, head), words)
