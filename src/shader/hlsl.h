@@ -16,6 +16,7 @@ typedef struct Token {
     struct Token *partner;            // of a bracket; null if it has none
     const uint8_t *contents;          // of the expression that it is directly part of
     int type;                         // what a declared name or a number holds, or NO_TYPE
+    const struct Token *declaration;  // of a variable, or null
     const char *replacement, *suffix; // null where it stays as it is
 } Token;
 
@@ -46,7 +47,7 @@ SourceText hlsl_hide_literals(Arena *arena, SourceText source, Defines *macros);
 
 // What a value of the type with this name holds, or NO_TYPE.
 int built_in_type(Token token);
-// Sets `contents` and `type` of each token.
+// Sets `contents`, `type` and `declaration` of each token.
 void hlsl_find_constants(Arena *arena, Token *tokens);
 
 // ---- Corrections

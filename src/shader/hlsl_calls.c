@@ -91,13 +91,18 @@ static bool applies(const Rewrite *rewrite, const Intrinsic *intrinsic, const To
     }
 }
 
-// How many integers an expression has, if it starts with a call or a constructor that tells; else 0.
-static int place_size(const Rewrite *rewrite, const Token *first) {
-    const Token *function = map_get(&rewrite->own_functions, first->start, first->length);
-    Token type = function ? function[-1] : *first;
-    bool tells = token_is_one_of(type, "int2 int3 int4 uint2 uint3 uint4") && token_is(first[1], "(") &&
-                 first[1].partner && !token_is_one_of(first[1].partner[1], ". [");
-    return tells ? type.start[type.length - 1] - '0' : 0;
+// How many integers an expression has, if a call, constructor or variable among its operands tells; else 0.
+static int place_size(const Rewrite *rewrite, const Token *first, const Token *last) {
+    for (const Token *at = first; at <= last; at = (at->partner ? at->partner : at) + 1) {
+        const Token *function = map_get(&rewrite->own_functions, at->start, at->length);
+        const Token *declared = function ? function : at->declaration;
+        Token type = declared ? declared[-1] : *at;
+        const Token *end = token_is(at[1], "(") && at[1].partner ? at[1].partner : at;
+        if (token_is_one_of(type, "int2 int3 int4 uint2 uint3 uint4") && !token_is(at[-1], ".") &&
+            !token_is_one_of(end[1], ". ["))
+            return type.start[type.length - 1] - '0';
+    }
+    return 0;
 }
 
 // glslang evaluates a texel's place once for its coordinates and once for its level. So that is done first.
@@ -105,7 +110,7 @@ static void correct_load(Rewrite *rewrite, Token *name) {
     Arena *arena = rewrite->arena;
     Token *texture = variable_start(name - 2);
     Token *end = expression_end(name + 2);
-    int size = place_size(rewrite, name + 2);
+    int size = place_size(rewrite, name + 2, end);
     if (!texture || !size || !may_have_effect(rewrite, name + 2, end))
         return;
     if (is_first_use(rewrite, HELD))

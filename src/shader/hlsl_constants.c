@@ -176,6 +176,7 @@ void hlsl_find_constants(Arena *arena, Token *tokens) {
     for (Token *at = tokens; at->length; at++) {
         scan_token(&scan, at);
         const Declaration *declaration = map_get(&scan.by_name, at->start, at->length);
+        at->declaration = declaration ? declaration->name : NULL;
         at->type = declaration ? declaration->type : NO_TYPE;
         at->type = is_digit(*at->start) ? contents_of_token(&scan, at) : at->type;
         at->contents = innermost(&scan)->expression;

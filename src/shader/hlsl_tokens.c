@@ -137,10 +137,11 @@ static size_t comment_length(const char *at) {
 }
 
 static bool is_garbled(Token token) {
+    if (token.length == 1 || memchr(token.start, '\n', token.length))
+        return false;
     if (*token.start == '\'')
         return token.length == (token.start[1] == '\\' ? 4 : 3);
-    return token.length > 1 && memchr(token.start, *token.start == '"' ? '\\' : '#', token.length) &&
-           !memchr(token.start, '\n', token.length);
+    return memchr(token.start, *token.start == '"' ? '\\' : '#', token.length) != NULL;
 }
 
 SourceText hlsl_hide_literals(Arena *arena, SourceText source, Defines *macros) {

@@ -126,6 +126,8 @@ STATEMENTS = {
     ],
     "k = 0; o[next(k)] += 0.5; o[k++] -= x; int v[1] = {-7}; v[next(k) - 2] %= 3; o[2] = v[0];": [0.5, -2.5, -1],
     "float f = -7.5; f %= 2; o[0] = f; o[1] = t.Load(place(k) - int3(6, 0, 0)); o[2] = k;": [-1.5, 1, 8],
+    "int3 p = 0; o[0] = t.Load(p++); o[1] = p.x; o[2] = t.Load(1 * place(k) / 7) + raw.Load(p.x++ * 4);"
+    "o[3] = p.x + k;": [0, 1, 1, 10],
     "k += next(k); o[0] = k; int2 v = 1; k = 0; v[k++] += 2; o[1] = v.x; o[2] = k;": [8 + 7, 3, 1],
     "for (uint n = 9; n; n *= 0.4) o[0]++; float2x2 m = float2x2(x, 1, 2, 3); m *= m; o[1] = m[1][0];": [3, 4],
     "o[0] = ((float2x2)3)[1][0]; o[1] = ((float2x3)-k)[1][2]; o[2] = ((float2x2)(k + 1))[0][1];": [3, -7, 8],
