@@ -34,6 +34,11 @@ enum { ORDERED_CLASSES = STORAGE_IMAGE + 1 };
 typedef enum { SCOPE_INVOCATION, SCOPE_SUBGROUP, SCOPE_WORKGROUP, SCOPE_DEVICE } MemoryScope;
 
 typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC_READ, ACCESS_ATOMIC_WRITE, ACCESS_KINDS } AccessKind;
+enum { WRITING_KINDS = 1 << ACCESS_WRITE | 1 << ACCESS_ATOMIC_WRITE };
+
+static inline bool access_writes(AccessKind kind) {
+    return WRITING_KINDS >> kind & 1;
+}
 
 typedef struct {
     const char *name; // empty for a block whose members are named without it

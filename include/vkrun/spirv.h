@@ -9,6 +9,9 @@
 // WHOLE stands in for a member's position where an id itself is meant. A name is looked up like a decoration.
 enum { HEADER_WORDS = 5, WHOLE = -1, DECORATION_NAME = -1 };
 
+// Versions, as the second word of a module has them.
+enum { SPIRV_1_3 = 0x10300, SPIRV_1_4 = 0x10400, SPIRV_1_6 = 0x10600 };
+
 // An instruction is a pointer to its first word.
 typedef const uint32_t *Instruction;
 

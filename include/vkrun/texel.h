@@ -58,6 +58,8 @@ uint64_t extent_texels(Extent extent);
 Extent extent_in_blocks(Extent extent, const TexelFormat *format);
 uint32_t extent_most_levels(Extent extent);
 
+enum { CUBE_FACES = 6 };
+
 // An image with its mip levels. In its bytes each level follows the last, and in a level each layer.
 typedef struct {
     const TexelFormat *format;

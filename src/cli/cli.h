@@ -77,6 +77,10 @@ typedef struct {
 } Option;
 extern const Option options[OPTIONS];
 
+static inline bool takes(CommandId command, const Option *option) {
+    return option->commands >> command & 1;
+}
+
 typedef struct {
     Arena *arena;
     CommandId command;

@@ -1,10 +1,6 @@
 // Help and shell completion, from the tables.
 #include "cli.h"
 
-static bool takes(CommandId command, const Option *option) {
-    return option->commands >> command & 1;
-}
-
 static bool has_value(const Option *option) {
     return option->value && *option->value != '[';
 }

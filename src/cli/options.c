@@ -172,8 +172,7 @@ void parse_arguments(Invocation *invocation, int count, char **arguments) {
     if (given(invocation, OPTION_HELP) || given(invocation, OPTION_VERSION) ||
         given(invocation, OPTION_COMPLETION))
         return;
-    bool has_statements =
-        given(invocation, OPTION_EACH) && options[OPTION_EACH].commands >> invocation->command & 1;
+    bool has_statements = given(invocation, OPTION_EACH) && takes(invocation->command, &options[OPTION_EACH]);
     if (has_statements && invocation->operands.count)
         refuse(NOWHERE,
                "-e takes the place of a job, so \"%s\" is one operand too many; put the statements in "
@@ -184,7 +183,7 @@ void parse_arguments(Invocation *invocation, int count, char **arguments) {
     check_operands(invocation);
     // With -e, an output declares a resource even where none is written.
     for (OptionId option = 0; option < OPTIONS; option++)
-        if (given(invocation, option) && !(options[option].commands >> invocation->command & 1) &&
+        if (given(invocation, option) && !takes(invocation->command, &options[option]) &&
             !(has_statements && option == OPTION_OUTPUT))
             refuse(NOWHERE, "vkrun %s does not take %s; see vkrun %s --help",
                    commands[invocation->command].name, option_spelling(invocation->arena, option),

@@ -1,5 +1,6 @@
 // Whether a device has what a module's SPIR-V, or a job's `requires`, asks for.
 #include "vkrun/device.h"
+#include "vkrun/spirv.h"
 
 // One way to have a capability or a SPIR-V extension: all that is set must hold.
 typedef struct {
@@ -15,7 +16,6 @@ typedef struct {
     const Way *ways;
 } Need;
 
-enum { SPIRV_1_4 = 0x10400 };
 #define NO_CAPABILITY (-1)
 static const Need needs[] = {
 #include "spirv_needs.inc"

@@ -13,7 +13,7 @@ enum {
     IS_LUMINANCE = 0x20000,
     IS_SIGNED = 0x80000
 };
-enum { IS_CUBE = 0x200, ALL_FACES = 0xFC00, IS_VOLUME = 0x200000, DXGI_IS_CUBE = 0x4, CUBE_FACES = 6 };
+enum { IS_CUBE = 0x200, ALL_FACES = 0xFC00, IS_VOLUME = 0x200000, DXGI_IS_CUBE = 0x4 };
 
 typedef struct {
     char magic[4];

@@ -10,7 +10,7 @@
 static Library libzstd = {LIBZSTD_NAME, "KTX2 with zstd", NULL};
 
 static const char identifier[12] = "\xABKTX 20\xBB\r\n\x1A\n";
-enum { SCHEME_NONE = 0, SCHEME_ZSTD = 2, SCHEME_ZLIB = 3, CUBE_FACES = 6 };
+enum { SCHEME_NONE = 0, SCHEME_ZSTD = 2, SCHEME_ZLIB = 3 };
 // Neither zstd nor zlib gives more bytes than this for one.
 enum { HIGHEST_RATIO = 1 << 15 };
 

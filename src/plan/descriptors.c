@@ -155,7 +155,8 @@ static void settle_image(PendingStep *pending, const Link *link, const Choice *c
     uint32_t mips = entry->resource->image.mips;
     uint64_t layers = entry->resource->image.extent.layers;
     if (choice->bound->layer) {
-        descriptor->layers = (uint32_t)MIN(binding->shape.dim == DIM_CUBE ? 6U : 1U, layers);
+        descriptor->layers =
+            (uint32_t)MIN(binding->shape.dim == DIM_CUBE ? (uint32_t)CUBE_FACES : 1U, layers);
         descriptor->first_layer =
             (uint32_t)detail(pending, choice, choice->bound->layer, 0, layers - descriptor->layers, 0);
         layers = descriptor->layers;

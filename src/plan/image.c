@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { CUBE_FACES = 6, UNLIMITED_LOD = 1000 };
+enum { UNLIMITED_LOD = 1000 };
 
 static size_t spatial_axes(ImageShape shape) {
     return shape.dim == DIM_CUBE ? 2 : (size_t)shape.dim + 1;

@@ -115,8 +115,9 @@ Register compute3(Decoder *decoder, Operator name, Register a, Register b, Regis
     if (is_constant(decoder, a, &bits[0]) && is_constant(decoder, b, &bits[1]) &&
         is_constant(decoder, c, &bits[2]))
         return constant(decoder, row->has_wide_result, row->on_one(bits[0], bits[1], bits[2]));
-    if (unchanged_operand(decoder, name, a, b))
-        return unchanged_operand(decoder, name, a, b);
+    Register unchanged = unchanged_operand(decoder, name, a, b);
+    if (unchanged)
+        return unchanged;
     Op *op = emit(decoder, OP_ARITHMETIC, 1, OPERANDS(a, b, c));
     op->arithmetic = row;
     return result_of(op, row->has_wide_result);

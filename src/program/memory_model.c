@@ -53,7 +53,7 @@ static void note_access(Decoder *decoder, const Pointer *pointer, AccessKind kin
     variable = pointer->storage == SpvStorageClassPhysicalStorageBuffer ? &program->addressed : variable;
     variable = pointer->declared ? &pointer->declared->variable : variable;
     variable->access_kinds |= 1U << kind;
-    if (kind == ACCESS_WRITE || kind == ACCESS_ATOMIC_WRITE)
+    if (access_writes(kind))
         variable->write_sizes |= size;
 }
 

@@ -58,11 +58,13 @@ static void add_record(Text *text, const Coverage *file) {
                                 : "BRDA:%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",-\n",
                         count->line, count->branch - 1, count->target, count->count);
     }
-    text_printf(text, "BRF:%zu\nBRH:%zu\n", tally(file, true).found, tally(file, true).hit);
+    Tally branches = tally(file, true);
+    text_printf(text, "BRF:%zu\nBRH:%zu\n", branches.found, branches.hit);
     EACH (count, *file)
         if (!count->branch)
             text_printf(text, "DA:%" PRIu32 ",%" PRIu64 "\n", count->line, count->count);
-    text_printf(text, "LF:%zu\nLH:%zu\nend_of_record\n", tally(file, false).found, tally(file, false).hit);
+    Tally lines = tally(file, false);
+    text_printf(text, "LF:%zu\nLH:%zu\nend_of_record\n", lines.found, lines.hit);
 }
 
 void coverage_report(Arena *arena, Text *text, const Coverage *coverage) {

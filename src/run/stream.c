@@ -50,9 +50,9 @@ static bool await(Stream *stream, const Stage *stage, uint64_t position) {
     return is_there;
 }
 
-static void advance(Stream *stream, Stage *stage, bool ends, const Failure *failure) {
+static void advance(Stream *stream, Stage *stage, uint64_t records, bool ends, const Failure *failure) {
     pthread_mutex_lock(&stream->lock);
-    stage->passed += !ends;
+    stage->passed += records;
     stage->ended = ends;
     if (failure && !stream->has_failed)
         stream->failure = *failure;
@@ -70,7 +70,7 @@ static void read_records(void *argument) {
         record->count = records_next(stream->reader, record->input);
         if (record->count == 0)
             return;
-        advance(stream, &stream->read, false, NULL);
+        advance(stream, &stream->read, 1, false, NULL);
     }
 }
 
@@ -85,20 +85,20 @@ static void write_records(void *argument) {
                 record_writer_add(stream->writers[(*resource)->index], stream->writer_scratch,
                                   &(*resource)->layout, record->results[(*resource)->index]);
         arena_reset(stream->writer_scratch);
-        advance(stream, &stream->written, false, NULL);
+        advance(stream, &stream->written, 1, false, NULL);
     }
 }
 
 static void reader_thread(void *argument) {
     Failure failure;
     bool done = attempt(read_records, argument, &failure);
-    advance(argument, &((Stream *)argument)->read, true, done ? NULL : &failure);
+    advance(argument, &((Stream *)argument)->read, 0, true, done ? NULL : &failure);
 }
 
 static void writer_thread(void *argument) {
     Failure failure;
     bool done = attempt(write_records, argument, &failure);
-    advance(argument, &((Stream *)argument)->written, true, done ? NULL : &failure);
+    advance(argument, &((Stream *)argument)->written, 0, true, done ? NULL : &failure);
 }
 
 static bool is_written_each_time(const Stream *stream, const Resource *resource) {
@@ -147,10 +147,7 @@ static void release_held(void *argument) {
     if (!stream->held)
         return;
     work_finish(stream->execution->work);
-    pthread_mutex_lock(&stream->lock);
-    stream->run.passed += stream->held;
-    pthread_mutex_unlock(&stream->lock);
-    pthread_cond_broadcast(&stream->changed);
+    advance(stream, &stream->run, stream->held, false, NULL);
     stream->held = 0;
 }
 
@@ -170,7 +167,7 @@ static void run_records(void *argument) {
         if (run_record(stream, &stream->slots[next % stream->slot_count]) || stream->held)
             stream->held++;
         else
-            advance(stream, &stream->run, false, NULL);
+            advance(stream, &stream->run, 1, false, NULL);
         // Small records that are there already share one wait for the device. No result waits for further
         // input.
         if (stream->held >= stream->slot_count / 2 || !has_been_read(stream, next + 1) ||
@@ -220,7 +217,7 @@ static void stream_into(Arena *files, void *context) {
     // Records that are finished are written, whatever became of the next.
     Failure of_device;
     attempt(release_held, stream, &of_device);
-    advance(stream, &stream->run, true, ran ? NULL : &failure);
+    advance(stream, &stream->run, 0, true, ran ? NULL : &failure);
     task_join(writer);
     // After a failure the reader may be waiting for input that never comes.
     records_stop(stream->reader);

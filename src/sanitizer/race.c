@@ -4,7 +4,7 @@
 #include "internal.h"
 
 static const unsigned conflicts[ACCESS_KINDS] = {
-    [ACCESS_READ] = 1 << ACCESS_WRITE | 1 << ACCESS_ATOMIC_WRITE,
+    [ACCESS_READ] = WRITING_KINDS,
     [ACCESS_WRITE] = (1 << ACCESS_KINDS) - 1,
     [ACCESS_ATOMIC_READ] = 1 << ACCESS_WRITE,
     [ACCESS_ATOMIC_WRITE] = 1 << ACCESS_READ | 1 << ACCESS_WRITE,
@@ -20,10 +20,6 @@ typedef struct {
     uint32_t cell; // in the chunk
     Record own;
 } Visit;
-
-static bool is_write(AccessKind kind) {
-    return kind == ACCESS_WRITE || kind == ACCESS_ATOMIC_WRITE;
-}
 
 static const Site *site_of(const Visit *visit, Record record) {
     return visit->sanitizer->now.program->sites.items[record_site(record)];
@@ -42,8 +38,9 @@ static bool is_coherent(const Visit *visit, Record record, AccessKind kind) {
     if (distance == SCOPE_INVOCATION)
         return true;
     return !earlier->is_private && !later->is_private &&
-           (!is_write(kind) || (earlier->coherence >= distance &&
-                                (visit->accesses->kind == ACCESS_WRITE || later->coherence >= distance)));
+           (!access_writes(kind) ||
+            (earlier->coherence >= distance &&
+             (visit->accesses->kind == ACCESS_WRITE || later->coherence >= distance)));
 }
 
 static const char *cause_of(const Visit *visit, Record record) {
@@ -203,8 +200,8 @@ void check_races(Sanitizer *sanitizer, const Accesses *accesses) {
     Record site = planes.now | (Record)accesses->site->index << SITE_SHIFT;
     unsigned shift = range->memory->shadow->shift;
     // The last atomic write must be the latest record, to say who wrote a resource's value.
-    bool is_shareable =
-        !is_write(accesses->kind) || (accesses->kind == ACCESS_ATOMIC_WRITE && !range->memory->is_resource);
+    bool is_shareable = !access_writes(accesses->kind) ||
+                        (accesses->kind == ACCESS_ATOMIC_WRITE && !range->memory->is_resource);
     uint64_t open = 0;
     sanitizer->orderings[accesses->site->storage].has_accesses = true;
     for (uint64_t byte = 0; byte < accesses->size; byte += (uint64_t)1 << shift)

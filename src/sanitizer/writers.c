@@ -40,7 +40,7 @@ static void require_shadow(Sanitizer *sanitizer, Arena *arena, Memory *memory, u
 // A cell is as large as the smallest write allows.
 void watch_memory(Sanitizer *sanitizer, Arena *arena, Memory *memory, unsigned access_kinds,
                   unsigned write_sizes) {
-    bool is_written = access_kinds & (1 << ACCESS_WRITE | 1 << ACCESS_ATOMIC_WRITE);
+    bool is_written = access_kinds & WRITING_KINDS;
     memory->access_kinds = is_written ? access_kinds : 0;
     if (is_written)
         require_shadow(sanitizer, arena, memory, (unsigned)__builtin_ctz(write_sizes | 16));

@@ -4,11 +4,12 @@
 static CompilerOutput run_anywhere(Translation *translation, CompilerInput input, Includes *includes) {
     Compilers *compilers = translation->compilers;
     Includer includer = {includes_find, includes};
-    CompilerOutput output;
-    input.source = includes_begin(includes);
-    if (!compilers->own && compilers->elsewhere &&
-        compilers->elsewhere(compilers->context, translation->arena, &input, includer, &output))
-        return output;
+    if (!compilers->own && compilers->elsewhere) {
+        CompilerOutput output;
+        input.source = includes_begin(includes);
+        if (compilers->elsewhere(compilers->context, translation->arena, &input, includer, &output))
+            return output;
+    }
     input.source = includes_begin(includes);
     compilers->own = compilers->own ? compilers->own : compiler_new(compilers->arena);
     return compiler_run(compilers->own, translation->arena, &input, includer);

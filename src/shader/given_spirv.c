@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-enum { SPIRV_1_4 = 0x10400, SPIRV_1_6 = 0x10600 };
-
 const char *request_name(const ShaderRequest *request) {
     return request->path ? request->path : "the inline source";
 }

@@ -124,12 +124,11 @@ static void bind_variable(Machine *machine, const Resources *resources, const De
 static void add_accesses(const Program *program, const Range *range) {
     const Variable *variable = range->region ? range->region->variable : &program->addressed;
     const Variable *unknown = range->region ? &program->any_descriptor : variable;
-    unsigned writes = 1 << ACCESS_WRITE | 1 << ACCESS_ATOMIC_WRITE;
-    unsigned kinds =
-        variable->access_kinds |
-        (unknown->access_kinds & (!range->descriptor || range->descriptor->may_write ? ~0U : ~writes));
+    unsigned kinds = variable->access_kinds |
+                     (unknown->access_kinds &
+                      (!range->descriptor || range->descriptor->may_write ? ~0U : ~(unsigned)WRITING_KINDS));
     range->memory->access_kinds |= kinds;
-    if (kinds & writes)
+    if (kinds & WRITING_KINDS)
         range->memory->write_sizes |= variable->write_sizes | unknown->write_sizes | (unsigned)range->start |
                                       (range->codec ? range->format->size : 0U);
 }

@@ -90,7 +90,6 @@ void run_texel_store(Machine *machine, const Op *op) {
 }
 
 void run_image_size(Machine *machine, const Op *op) {
-    enum { CUBE_FACES = 6 };
     Lanes lanes = active_lanes(machine);
     EACH_LANE (lane, lanes) {
         const Range *range = texel_range(machine, op->operands[0], lane);

@@ -107,6 +107,9 @@ static inline bool is_active(const Machine *machine, uint32_t lane) {
 void create_registers(Machine *machine);
 void activate(Machine *machine, const Mask *mask);
 Lanes active_lanes(Machine *machine);
+// Calls `perform` with the active lanes of each cluster that has any. The size is a power of two.
+void for_each_cluster(Machine *machine, const Op *op, uint32_t size,
+                      void perform(Machine *machine, const Op *op, Lanes lanes));
 // The active lanes in which the value is not 0.
 void mask_where(const Machine *machine, Register condition, Mask *mask);
 void fill_register(const Machine *machine, Register value, uint64_t bits);
@@ -135,6 +138,10 @@ RunOp run_printf;
 RunOp run_trace;
 
 // ---- pointers.c
+
+static inline const Range *range_at(const Machine *machine, uint64_t region) {
+    return &machine->ranges[region < machine->range_count ? region : 0];
+}
 
 // The range of the region in that lane. Null, after a finding, if nothing can be reached through it.
 const Range *range_of_lane(Machine *machine, const Op *op, Register region, uint32_t lane);

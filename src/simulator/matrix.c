@@ -62,11 +62,5 @@ static void multiply_in_subgroup(Machine *machine, const Op *op, Lanes lanes) {
 }
 
 void run_matrix_product(Machine *machine, const Op *op) {
-    Lanes lanes = active_lanes(machine);
-    for (uint32_t first = 0, end = 0; first < lanes.count; first = end) {
-        while (end < lanes.count &&
-               (uint32_t)(lanes.items[end] ^ lanes.items[first]) < machine->program->subgroup_size)
-            end++;
-        multiply_in_subgroup(machine, op, (Lanes){lanes.items + first, end - first});
-    }
+    for_each_cluster(machine, op, machine->program->subgroup_size, multiply_in_subgroup);
 }

@@ -79,7 +79,7 @@ static void load(Machine *machine, const Op *op, Accesses *accesses) {
 static bool load_uniform(Machine *machine, const Op *op) {
     uint64_t region = lane_value(machine, op->operands[0], 0);
     uint64_t offset = lane_value(machine, op->operands[1], 0);
-    const Range *range = &machine->ranges[region < machine->range_count ? region : 0];
+    const Range *range = range_at(machine, region);
     if (!range->memory || range->memory->access_kinds || range->memory->undefined ||
         offset + op->access.size > range->size)
         return false;

@@ -75,10 +75,6 @@ static bool check_pointer(Machine *machine, const Op *op, Register part, uint32_
     return origin->kind == OP_INDEX && origin->index.is_followed;
 }
 
-static const Range *range_at(const Machine *machine, uint64_t region) {
-    return &machine->ranges[region < machine->range_count ? region : 0];
-}
-
 const Range *range_of_lane(Machine *machine, const Op *op, Register region, uint32_t lane) {
     const Range *range = range_at(machine, lane_value(machine, region, lane));
     if (!check_pointer(machine, op, region, lane))

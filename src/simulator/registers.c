@@ -87,6 +87,16 @@ Lanes active_lanes(Machine *machine) {
     return (Lanes){machine->list, machine->count = count};
 }
 
+void for_each_cluster(Machine *machine, const Op *op, uint32_t size,
+                      void perform(Machine *machine, const Op *op, Lanes lanes)) {
+    Lanes lanes = active_lanes(machine);
+    for (uint32_t first = 0, end = 0; first < lanes.count; first = end) {
+        while (end < lanes.count && (uint32_t)(lanes.items[end] ^ lanes.items[first]) < size)
+            end++;
+        perform(machine, op, (Lanes){lanes.items + first, end - first});
+    }
+}
+
 VECTORISED void mask_where(const Machine *machine, Register condition, Mask *mask) {
     for (uint32_t word = 0; word < machine->words; word++) {
         const uint32_t *values = (const uint32_t *)values_of(machine, condition) + (size_t)word * MASK_BITS;

@@ -1,8 +1,6 @@
 // Sampling, by the formulas of the Vulkan specification. Weights are exact, where a device has 8 bits or so.
 #include "machine.h"
 
-enum { CUBE_FACES = 6 };
-
 // One lane's sample. What is known of the level is kept from lane to lane.
 typedef struct {
     Machine *machine;

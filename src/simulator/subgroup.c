@@ -36,12 +36,7 @@ static void scan_cluster(Machine *machine, const Op *op, Lanes lanes) {
 }
 
 void run_scan(Machine *machine, const Op *op) {
-    Lanes lanes = active_lanes(machine);
-    for (uint32_t first = 0, end = 0; first < lanes.count; first = end) {
-        while (end < lanes.count && (uint32_t)(lanes.items[end] ^ lanes.items[first]) < op->scan.cluster)
-            end++;
-        scan_cluster(machine, op, (Lanes){lanes.items + first, end - first});
-    }
+    for_each_cluster(machine, op, op->scan.cluster, scan_cluster);
 }
 
 void run_shuffle(Machine *machine, const Op *op) {

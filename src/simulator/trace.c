@@ -122,7 +122,7 @@ static bool writes_wanted_byte(const Machine *machine, const Op *op) {
     if (!request->dispatch || (op->kind != OP_STORE && op->kind != OP_TEXEL_STORE && op->kind != OP_ATOMIC))
         return false;
     uint64_t region = lane_value(machine, op->operands[0], machine->tracer->lane);
-    const Range *range = &machine->ranges[region < machine->range_count ? region : 0];
+    const Range *range = range_at(machine, region);
     uint64_t start = range->start + lane_value(machine, op->operands[1], machine->tracer->lane);
     return range->resource &&
            request->offset - start < (range->codec ? range->format->size : op->access.size);
@@ -130,9 +130,8 @@ static bool writes_wanted_byte(const Machine *machine, const Op *op) {
 
 // Uniforms and push constants, in the main.
 static bool is_parameter(const Variable *variable) {
-    unsigned writes = 1u << ACCESS_WRITE | 1u << ACCESS_ATOMIC_WRITE;
     return variable && variable->storage != STORAGE_IMAGE && variable->storage != STORAGE_SHARED &&
-           !(variable->access_kinds & writes) && !type_is_open(variable->type);
+           !(variable->access_kinds & WRITING_KINDS) && !type_is_open(variable->type);
 }
 
 // Takes the last event back if the same one stands in this turn. An earlier turn may yet be folded.

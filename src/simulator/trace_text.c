@@ -169,7 +169,7 @@ static const char *name_of_place(const Tracer *tracer, const Op *op) {
     const Type *part = op->print.arguments.items->type;
     uint64_t region = lane_value(machine, op->operands[0], tracer->lane);
     uint32_t offset = (uint32_t)lane_value(machine, op->operands[1], tracer->lane);
-    const Range *range = &machine->ranges[region < machine->range_count ? region : 0];
+    const Range *range = range_at(machine, region);
     if (op->print.variable && !op->print.variable->regions)
         return range_path(tracer->scratch, &(Range){.region = &(Region){op->print.variable, 0}}, offset,
                           part);

@@ -4,8 +4,6 @@
 
 #include "vkrun/spirv.h"
 
-enum { SPIRV_1_3 = 0x10300, SPIRV_1_4 = 0x10400 };
-
 typedef struct {
     Arena *arena;
     const Spirv *spirv;

@@ -190,9 +190,9 @@ class Lab:
         assert done.returncode == status, f"status {done.returncode}: {done.stdout[-500:]}{done.stderr[-1500:]}"
         return done.stdout
 
-    def peak_mib(self, command, feed=""):
-        """Without a resident, so that the device's memory counts too."""
-        self.shell(f"{feed} VKRUN_LINGER=0 {self.setup.tools}/peak peak.txt {command}")
+    def peak_mib(self, command, feed="", linger=0):
+        """By default without a resident, so that the device's memory counts too."""
+        self.shell(f"{feed} VKRUN_LINGER={linger} {self.setup.tools}/peak peak.txt {command}")
         return int(self.path("peak.txt").read_text()) / 1024
 
     def vulkan_calls(self, job, *arguments):

@@ -5,16 +5,11 @@ import json
 import numpy as np
 from lab import equal
 from PIL import Image
+from streams import npy_bytes
 
 
 def printed(lab, *arguments, **checks):
     return json.loads(lab.call(*arguments, **checks).stdout)
-
-
-def npy(values):
-    out = io.BytesIO()
-    np.save(out, values)
-    return out.getvalue()
 
 
 def test_the_options_declare_resources_and_parameters(lab):
@@ -29,7 +24,7 @@ def test_the_options_declare_resources_and_parameters(lab):
 
 def test_a_stream_keeps_its_type_across_records(lab):
     values = np.arange(2**24, 2**24 + 150000, dtype="u4")
-    done = lab.call("-e", "y = x + 1", "--stream", "-o", "y=raw:-", stdin=npy(values))
+    done = lab.call("-e", "y = x + 1", "--stream", "-o", "y=raw:-", stdin=npy_bytes(values))
     equal(np.frombuffer(done.stdout, "u4"), values + 1)
     equal(printed(lab, "-e", "x = -x", "--stream", stdin=b"1\n2\n"), {"x": [-1, -2]})
 

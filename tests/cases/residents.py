@@ -216,8 +216,7 @@ def test_it_compiles_for_the_command(lab):
     peaks = []
     for number, options in enumerate(("", "--profile profile.json -d 0")):
         lab.save("job.json", adding(number))
-        lab.shell(f"{lab.setup.tools}/peak peak.txt vkrun check job.json {options}")
-        peaks.append(int(lab.path("peak.txt").read_text()) / 1024)
+        peaks.append(lab.peak_mib(f"vkrun check job.json {options}", linger=60))
     assert peaks[0] < peaks[1] - 10, peaks
 
 
@@ -304,8 +303,7 @@ def test_the_journal_does_not_grow_with_a_stream(lab):
     pid, peaks = serving(lab), []
     lab.save("job.json", adding_one({"count": 20000, "file": "raw:-", "output": "raw:-"}))
     for size in ("32M", "512M"):
-        lab.shell(f"head -c {size} /dev/zero | {lab.setup.tools}/peak peak.txt vkrun --stream job.json >/dev/null")
-        peaks.append(int(lab.path("peak.txt").read_text()) / 1024)
+        peaks.append(lab.peak_mib("vkrun --stream job.json >/dev/null", f"head -c {size} /dev/zero |", linger=60))
     assert peaks[1] < peaks[0] + 16 and served(lab) == {pid: 3}, peaks
 
 

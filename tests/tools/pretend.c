@@ -1,9 +1,9 @@
 // Stands before the Vulkan loader, like shim.c, and makes the device pass for another:
 //
-//   PRETEND_OLD=1         it has Vulkan 1.1, and the instance is made for no more, so a layer holds vkrun to
-//   that PRETEND_GPU=1         it is a discrete GPU PRETEND_STATISTICS=1  it tells "Register Count" 24 and
-//   "Occupancy" 0.5 of a pipeline that captures statistics PRETEND_PRIORITY=N    it grants global priorities
-//   up to N, and prints each that it is asked for
+// - PRETEND_OLD=1: it has Vulkan 1.1, and the instance is made for no more, so a layer holds vkrun to that.
+// - PRETEND_GPU=1: it is a discrete GPU.
+// - PRETEND_STATISTICS=1: a pipeline that captures statistics has "Register Count" 24 and "Occupancy" 0.5.
+// - PRETEND_PRIORITY=N: it grants global priorities up to N, and prints each that it is asked for.
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
